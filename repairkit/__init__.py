@@ -1,0 +1,18 @@
+"""Repair a confounded coefficient with a small experiment, and know what the repair gained."""
+
+from repairkit.model.bounds import Bounds
+from repairkit.model.evidence import Evidence
+from repairkit.model.report import Report
+from repairkit.model.scenario import Scenario
+from repairkit.pipeline import RepairPipeline, assess_repair
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Bounds",
+    "Evidence",
+    "RepairPipeline",
+    "Report",
+    "Scenario",
+    "assess_repair",
+]

@@ -1,0 +1,133 @@
+"""Assessors that rest on the experiment's estimate, and need no variance identity."""
+
+import math
+
+import numpy as np
+
+from repairkit.assessors.base import FittedLearner, SquaredTargetAssessor, zero_where_kept
+from repairkit.model.evidence import Evidence
+from repairkit.model.intervals import Interval, gain_interval, map_to_gain
+from repairkit.model.rule_output import check_shape
+from repairkit.model.targets import gain
+from repairkit.validation import Values, check_choice, check_level
+
+
+def plug_in(target: str, evidence: Evidence, learner: FittedLearner) -> Values:
+    """Return the target with M in place of θ."""
+    if target == "gain":
+        return gain(evidence.experimental_coef, evidence.reference, learner.coef_)
+    if np.any(evidence.k == 0):
+        raise ValueError(f"Estimating the {target} from the experiment needs k > 0; got k=0.")
+    origin = evidence.reference if target == "potential" else evidence.observational_coef
+    return (evidence.experimental_coef - origin) ** 2
+
+
+def stein_objection(target: str, evidence: Evidence, learner: FittedLearner) -> str | None:
+    """Return why Stein's identity does not apply, or None if it does."""
+    if evidence.adaptive:
+        return "needs a fixed design, where M is Gaussian; got evidence with adaptive=True"
+    if target == "gain" and not learner.continuous:
+        return (
+            f"needs a learner that is continuous in M; got {type(learner).__name__}, "
+            "which has continuous=False"
+        )
+    return None
+
+
+def require_stein(
+    assessor: SquaredTargetAssessor, evidence: Evidence, learner: FittedLearner
+) -> None:
+    """Refuse, in the assessor's name, what Stein's identity does not cover."""
+    objection = stein_objection(assessor.checked_target(), evidence, learner)
+    if objection:
+        raise ValueError(f"{type(assessor).__name__} {objection}. PlugIn takes any.")
+
+
+def stein(target: str, evidence: Evidence, learner: FittedLearner) -> Values:
+    """Return the plug-in value less its bias."""
+    optimistic = plug_in(target, evidence, learner)
+    noise = evidence.per_diagnostic(evidence.experimental_variance)
+    if target == "potential":
+        return optimistic - noise
+    if target == "population":
+        return optimistic - noise - evidence.observational_se**2
+    slope = check_shape(learner, "derivative", learner.derivative(evidence), evidence)
+    # Without an experiment the noise is infinite, but no learner can follow it.
+    bias = 2 * slope * np.where(evidence.k > 0, noise, 0.0)
+    return zero_where_kept(optimistic - bias, evidence, learner)
+
+
+class PlugIn(SquaredTargetAssessor):
+    """Put M in place of θ. It needs nothing, and is optimistic when the learner follows M.
+
+    Parameters
+    ----------
+    target : {"gain", "potential", "population"}, default="gain"
+        What to report.
+    """
+
+    def estimate(self, evidence: Evidence, learner: FittedLearner) -> Values:
+        return plug_in(self.checked_target(), evidence, learner)
+
+
+class Stein(SquaredTargetAssessor):
+    """Stein's unbiased estimate: (a−b)(2M−a−b) − 2(V̂/k)·∂a/∂M for the gain.
+
+    It is exactly unbiased if the learner is free of V̂, and nearly so otherwise. It refuses
+    adaptive evidence and, for the gain, a learner that does not declare itself continuous.
+
+    Parameters
+    ----------
+    target : {"gain", "potential", "population"}, default="gain"
+        What to report.
+    clip : bool, default=False
+        Clip to the values that the bounds allow. That lowers the error and adds bias.
+    """
+
+    def __init__(self, target: str = "gain", *, clip: bool = False) -> None:
+        self.target = target
+        self.clip = clip
+
+    def estimate(self, evidence: Evidence, learner: FittedLearner) -> Values:
+        check_choice("clip", self.clip, (False, True))
+        require_stein(self, evidence, learner)
+        report = stein(self.target, evidence, learner)
+        return self._range(evidence, learner).clip(report) if self.clip else report
+
+    def _range(self, evidence: Evidence, learner: FittedLearner) -> Interval:
+        coef_max, h_max = evidence.bounds.coef_max, evidence.bounds.h_max
+        if self.target == "gain":
+            return map_to_gain(Interval(-coef_max, coef_max), evidence.reference, learner.coef_)
+        if self.target == "potential":
+            return Interval(0.0, (coef_max + np.abs(evidence.reference)) ** 2)
+        return Interval(0.0, math.inf if h_max is None else h_max**2)
+
+
+class SteinOrPlugIn(SquaredTargetAssessor):
+    """The default assessor: Stein where it applies, kept inside the interval, and else PlugIn.
+
+    Parameters
+    ----------
+    target : {"gain", "potential", "population"}, default="gain"
+        What to report. The last two are squares, so Stein is clipped to their range.
+    level : float, default=0.95
+        The level of the gain interval that Stein is clipped to.
+    """
+
+    def __init__(self, target: str = "gain", *, level: float = 0.95) -> None:
+        self.target = target
+        self.level = level
+
+    def estimate(self, evidence: Evidence, learner: FittedLearner) -> Values:
+        target, level = self.checked_target(), check_level(self.level)
+        if stein_objection(target, evidence, learner):
+            return plug_in(target, evidence, learner)
+        if target != "gain":
+            return Stein(target, clip=True).estimate(evidence, learner)
+        return gain_interval(evidence, learner.coef_, level).clip(stein(target, evidence, learner))
+
+    def describe(self, evidence: Evidence, learner: FittedLearner) -> str:
+        if stein_objection(self.target, evidence, learner):
+            return "PlugIn"
+        limits = f"the {100 * self.level:g}% interval" if self.target == "gain" else "its range"
+        return f"Stein, clipped to {limits}"

@@ -1,0 +1,40 @@
+"""The assessor that picks its route from the counts."""
+
+import numpy as np
+
+from repairkit.assessors.base import FittedLearner, SquaredTargetAssessor
+from repairkit.assessors.diagnostic_route import require_stein, stein
+from repairkit.assessors.variance_route import CorrectedQ
+from repairkit.model.evidence import Evidence
+from repairkit.validation import Values
+
+
+class RateSelected(SquaredTargetAssessor):
+    """Take the route with the better rate: `CorrectedQ` if E ≤ 1/k, and else `Stein`.
+
+    For the population target it compares E with 1/min(k, m). What either route refuses, it
+    refuses at every count.
+
+    Parameters
+    ----------
+    target : {"gain", "potential", "population"}, default="gain"
+        What to report.
+    """
+
+    def estimate(self, evidence: Evidence, learner: FittedLearner) -> Values:
+        require_stein(self, evidence, learner)
+        by_variance = CorrectedQ(self.target).estimate(evidence, learner)
+        prefers_variance = self._prefers_variance(evidence)
+        if np.all(prefers_variance):
+            return by_variance
+        return np.where(prefers_variance, by_variance, stein(self.target, evidence, learner))
+
+    def describe(self, evidence: Evidence, learner: FittedLearner) -> str:
+        prefers_variance = self._prefers_variance(evidence)
+        if np.ndim(prefers_variance):
+            return "RateSelected"
+        return f"RateSelected, by the {'variance' if prefers_variance else 'diagnostic'} route"
+
+    def _prefers_variance(self, evidence: Evidence) -> Values:
+        count = np.minimum(evidence.k, evidence.m) if self.target == "population" else evidence.k
+        return evidence.auxiliary_precision * count <= 1

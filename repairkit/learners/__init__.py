@@ -1,0 +1,15 @@
+"""Learners: rules that turn evidence into a repaired coefficient."""
+
+from repairkit.learners.abstention import DiagnosticAbstention
+from repairkit.learners.base import Learner
+from repairkit.learners.clipped_mean import ClippedMean
+from repairkit.learners.fallback import ProjectedFallback
+from repairkit.learners.function import FunctionLearner
+
+__all__ = [
+    "ClippedMean",
+    "DiagnosticAbstention",
+    "FunctionLearner",
+    "Learner",
+    "ProjectedFallback",
+]

@@ -1,0 +1,65 @@
+"""A wrapper that makes any learner keep its allowance."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from repairkit.composite import Composite
+from repairkit.learners.abstention import DiagnosticAbstention
+from repairkit.learners.base import Learner
+from repairkit.learners.clipped_mean import clipped_mean
+from repairkit.model.bounds import Bounds
+from repairkit.model.evidence import Evidence
+from repairkit.model.rule_output import check_shape
+from repairkit.validation import Values, check_real
+
+
+class ProjectedFallback(Composite, Learner):
+    """Keep a base learner's candidate if it is within √η/2 of M, and else use the clipped mean.
+
+    Under the fixed design its learning MSE is at most η for any base and any contamination,
+    provided that kη ≥ 4V*. It refuses a smaller η.
+
+    Parameters
+    ----------
+    eta : float
+        The allowance η on the learning MSE, in squared units of the coefficient.
+    base : Learner, default=DiagnosticAbstention()
+        Proposes the candidate. If its own ``eta`` is None, it gets η/16.
+    """
+
+    parts: ClassVar[Mapping[str, tuple[type, type]]] = {"base": (Learner, DiagnosticAbstention)}
+
+    def __init__(self, eta: float | None = None, base: Learner | None = None) -> None:
+        self.eta = eta
+        self.base = base
+
+    def prepare(self, m: float, n: float, k: float, bounds: Bounds) -> None:
+        self.base_ = self._prepared_base(m, n, k, bounds)
+
+    def repair(self, evidence: Evidence) -> Values:
+        eta = check_real("eta", self.eta, above=0)
+        self._check_allowance(eta, evidence)
+        base = vars(self).get("base_") or self._prepared_base(*evidence.budget, evidence.bounds)
+        candidate = check_shape(base, "repair", base.repair(evidence), evidence)
+        # Asked this way round, a NaN candidate stays NaN and is reported.
+        is_far = np.abs(candidate - evidence.experimental_coef) > eta**0.5 / 2
+        return np.where(is_far & (evidence.k > 0), clipped_mean(evidence), candidate)
+
+    def _prepared_base(self, m: float, n: float, k: float, bounds: Bounds) -> Learner:
+        base: Learner = self.clone_part("base")
+        if getattr(base, "eta", False) is None:
+            base.eta = check_real("eta", self.eta, above=0) / 16
+        base.prepare(m, n, k, bounds)
+        return base
+
+    def _check_allowance(self, eta: float, evidence: Evidence) -> None:
+        k = evidence.budget[2]
+        needed = 4 * (evidence.bounds.variance_max or np.max(evidence.variance_bound))
+        if k * eta < needed * (1 - 1e-12):
+            least = f"eta >= {needed / k:g}" if k else "k > 0"
+            raise ValueError(
+                f"ProjectedFallback keeps its allowance only if k·eta >= 4V* = {needed:g}, so it "
+                f"needs {least}; got eta={eta:g} at k={k:g}."
+            )

@@ -1,0 +1,1 @@
+"""Guarantees over the whole class of states."""

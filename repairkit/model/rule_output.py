@@ -1,0 +1,31 @@
+"""The check on what a learner or an assessor returns."""
+
+from typing import Any
+
+import numpy as np
+
+from repairkit.model.evidence import Evidence
+from repairkit.validation import Values
+
+
+def check_shape(rule: object, method: str, output: Any, evidence: Evidence) -> Values:
+    """Return a rule's output as float64, if it holds one number for each draw."""
+    values = np.asarray(output)
+    if values.dtype.kind not in "biuf":
+        raise TypeError(f"{rule!r}.{method} must return real numbers; got {output!r:.80}.")
+    if values.shape != evidence.shape:
+        raise ValueError(
+            f"{rule!r}.{method} must return one value for each draw, with shape "
+            f"{evidence.shape}; got shape {values.shape}."
+        )
+    return values.astype(float, copy=False)[()]
+
+
+def check_finite(rule: object, method: str, values: Values) -> Values:
+    """Return a rule's output, if it is finite."""
+    finite = np.isfinite(values)
+    if not finite.all():
+        found = "NaN" if np.isnan(values).any() else "an infinite value"
+        share = f" in {finite.size - finite.sum()} of {finite.size} draws" if finite.ndim else ""
+        raise ValueError(f"{rule!r}.{method} must return finite numbers; got {found}{share}.")
+    return values

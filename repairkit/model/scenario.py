@@ -1,0 +1,97 @@
+"""A true state of the world, with a sampling budget."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from repairkit.model.bounds import Bounds
+from repairkit.validation import check_count, check_real, check_type
+
+_PAPER_BOUNDS = Bounds.paper()
+
+
+def pooled_dof(n: Any, k: Any) -> Any:
+    """Return the degrees of freedom of V̂, from n cheap and k diagnostic draws."""
+    return n + k - (k > 0)
+
+
+def check_budget(m: Any, n: Any, k: Any) -> tuple[int, int, int]:
+    """Return the three counts as Python integers, if they suffice for both variances."""
+    m, n, k = check_count("m", m), check_count("n", n), check_count("k", k)
+    if m < 2:
+        raise ValueError(f"m must be at least 2 to estimate the observational variance; got {m}.")
+    if pooled_dof(n, k) < 1:
+        raise ValueError(
+            f"The experimental variance needs n >= 1 or k >= 2 samples; got n={n} and k={k}."
+        )
+    return m, n, k
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scenario:
+    """A true state and its budget. Rules never see it.
+
+    Parameters
+    ----------
+    c : float, default=0
+        The observational coefficient.
+    h : float
+        The confounding bias: the causal coefficient is c + h.
+    tau : float, default=2
+        The observational noise variance.
+    zeta : float, default=0
+        Contamination: experimental variance that the bias does not explain.
+    m, n, k : int
+        The numbers of observational, cheap and diagnostic draws, up to 2**80.
+    bounds : Bounds, default=Bounds.paper()
+        What the rules are told. The state may break it, for stress studies.
+    """
+
+    c: float = 0.0
+    h: float
+    tau: float = 2.0
+    zeta: float = 0.0
+    m: int
+    n: int
+    k: int
+    bounds: Bounds = _PAPER_BOUNDS
+
+    def __post_init__(self) -> None:
+        check_type("bounds", self.bounds, Bounds)
+        m, n, k = check_budget(self.m, self.n, self.k)
+        vars(self).update(
+            c=check_real("c", self.c),
+            h=check_real("h", self.h),
+            tau=check_real("tau", self.tau, above=0),
+            zeta=check_real("zeta", self.zeta, at_least=0),
+            m=m,
+            n=n,
+            k=k,
+        )
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with some fields changed."""
+        return replace(self, **changes)
+
+    @property
+    def theta(self) -> float:
+        """The causal coefficient, c + h."""
+        return self.c + self.h
+
+    @property
+    def variance(self) -> float:
+        """The experimental noise variance, V = τ + h² + ζ."""
+        return self.tau + self.h**2 + self.zeta
+
+    @property
+    def in_bounds(self) -> bool:
+        """Whether the state keeps every bound that is declared."""
+        bounds = self.bounds
+        limits = (
+            (abs(self.c), bounds.c_max),
+            (abs(self.h), bounds.h_max),
+            (bounds.tau_min or 0, self.tau),
+            (self.tau, bounds.tau_max),
+            (self.zeta, bounds.contamination),
+            (self.variance, bounds.variance_bound),
+        )
+        return all(limit is None or value <= limit * (1 + 1e-12) for value, limit in limits)

@@ -1,0 +1,120 @@
+"""A learner, an assessor and a policy as one estimator."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+
+from repairkit.assessors import Assessor, PlugIn, SteinOrPlugIn
+from repairkit.composite import Composite
+from repairkit.learners import ClippedMean, FunctionLearner, Learner
+from repairkit.model.evidence import Evidence
+from repairkit.model.report import Report
+from repairkit.model.scenario import Scenario
+from repairkit.policies import FixedDirect, Policy
+from repairkit.validation import Seed, Values, check_numbers, check_type
+
+
+class RepairPipeline(Composite):
+    """Repair a coefficient, and assess that repair on the same data.
+
+    Parameters
+    ----------
+    learner : Learner, default=ClippedMean()
+        Chooses the coefficient.
+    assessor : Assessor, default=SteinOrPlugIn()
+        Reports what it gained.
+    policy : Policy, default=FixedDirect()
+        Draws the data in a simulation.
+
+    Attributes
+    ----------
+    learner_, assessor_ : Learner, Assessor
+        Fitted clones of the parts.
+    evidence_ : Evidence
+        What they were fitted on.
+    coef_ : float or ndarray
+        The repaired coefficient.
+    """
+
+    parts: ClassVar[Mapping[str, tuple[type, type]]] = {
+        "learner": (Learner, ClippedMean),
+        "assessor": (Assessor, SteinOrPlugIn),
+        "policy": (Policy, FixedDirect),
+    }
+
+    def __init__(
+        self,
+        learner: Learner | None = None,
+        assessor: Assessor | None = None,
+        policy: Policy | None = None,
+    ) -> None:
+        self.learner = learner
+        self.assessor = assessor
+        self.policy = policy
+
+    def fit(self, evidence: Evidence | Scenario, random_state: Seed = None) -> Self:
+        """Repair the coefficient.
+
+        Parameters
+        ----------
+        evidence : Evidence or Scenario
+            The data, or a scenario from which the policy draws one data set.
+        random_state : int or Generator, optional
+            The seed of that draw.
+
+        Returns
+        -------
+        self
+        """
+        if isinstance(evidence, Scenario):
+            evidence = self.clone_part("policy").fit(evidence).sample(random_state=random_state)
+        learner: Learner = self.clone_part("learner").fit(evidence)
+        assessor: Assessor = self.clone_part("assessor").fit(evidence)
+        self.learner_, self.assessor_ = learner, assessor
+        self.evidence_, self.coef_ = evidence, learner.coef_
+        return self
+
+    def assess(self, level: float = 0.95) -> Report:
+        """Return the estimate, the intervals of the given confidence level, and the verdict."""
+        self._require_fit("assess")
+        return self.assessor_.assess(self.learner_, level)
+
+    def predict(self, doses: Any) -> Values:
+        """Return the effect of each dose against dose 0."""
+        self._require_fit("predict")
+        return self.learner_.predict(doses)
+
+    def _require_fit(self, step: str) -> None:
+        if not hasattr(self, "coef_"):
+            raise NotFittedError(f"RepairPipeline is not fitted; call fit(evidence) before {step}.")
+
+
+def assess_repair(evidence: Evidence, coef: Any, *, level: float = 0.95) -> Report:
+    """Judge a coefficient that was chosen in any way, even after seeing this evidence.
+
+    Parameters
+    ----------
+    evidence : Evidence
+        The data. Its reference is the coefficient that was replaced.
+    coef : float
+        The new coefficient.
+    level : float, default=0.95
+        The confidence level of the intervals.
+
+    Returns
+    -------
+    Report
+        The intervals and the verdict always hold. The estimate is the plug-in one, which is
+        optimistic if ``coef`` followed the experiment.
+    """
+    check_type("evidence", evidence, Evidence)
+    chosen = check_numbers("coef", coef)
+    if chosen.shape not in ((), evidence.shape):
+        raise ValueError(
+            f"coef must be one number, or one for each draw; got shape {chosen.shape} for "
+            f"evidence of shape {evidence.shape}."
+        )
+    learner = FunctionLearner(lambda _: np.broadcast_to(chosen, evidence.shape))
+    return PlugIn().fit(evidence).assess(learner.fit(evidence), level)

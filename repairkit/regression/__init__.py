@@ -1,0 +1,1 @@
+"""Tables in; a coefficient and its errors out."""

@@ -1,5 +1,6 @@
 """The entry to the risk engine."""
 
+from repairkit.risk.integration import integrate_risk
 from repairkit.risk.result import Risk
 from repairkit.risk.sampling import sample_risk
 from repairkit.risk.trial import Trial
@@ -35,4 +36,5 @@ def estimate_risk(
     """
     rtol = check_real("rtol", rtol, above=0, below=1)
     max_draws = check_count("max_draws", max_draws, at_least=LEAST_MAX_DRAWS)
-    return sample_risk(trial, rtol, max_draws, check_generator(random_state))
+    method = integrate_risk if trial.policy.integrable else sample_risk
+    return method(trial, rtol, max_draws, check_generator(random_state))

@@ -1,0 +1,41 @@
+"""A trial's losses as a function of points in the policy's coordinates."""
+
+import warnings
+
+import numpy as np
+
+from repairkit.risk.trial import Trial
+from repairkit.validation import Array
+
+#: Below this log density, about 8 standard deviations out, no simulation would ever land.
+PLAUSIBLE = -32.0
+
+
+class Integrand:
+    """Evaluates a trial at points, and counts the work."""
+
+    def __init__(self, trial: Trial) -> None:
+        self.trial = trial
+        self.n_axes = trial.policy.n_axes
+        self.evaluations = 0
+
+    def __call__(self, points: Array) -> tuple[Array, Array]:
+        """Return the losses, and the log density less its constant. Losses may be NaN."""
+        self.evaluations += points.shape[1]
+        evidence, log_weight = self.trial.policy.from_points(points)
+        log_density = log_weight - 0.5 * np.einsum("ij,ij->j", points, points)
+        return self.trial.losses(evidence, check=False), log_density
+
+    def settle_undefined(self, points: Array, losses: Array, log_density: Array) -> None:
+        """Raise if a rule is not finite on plausible data. Further out, count no loss and warn."""
+        undefined = ~np.isfinite(losses)
+        plausible = log_density > PLAUSIBLE
+        if (undefined & plausible).any():
+            self.trial.losses(self.trial.policy.from_points(points[:, plausible])[0])
+        if (np.isnan(losses) & ~plausible & (log_density > -np.inf)).any():
+            warnings.warn(
+                "A rule returned NaN on evidence more than 8 standard deviations out. Those "
+                "draws count as no loss, so figures that rest on rare events may be too small.",
+                stacklevel=2,
+            )
+        losses[undefined & ~plausible] = 0.0

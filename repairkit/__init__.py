@@ -1,5 +1,6 @@
 """Repair a confounded coefficient with a small experiment, and know what the repair gained."""
 
+from repairkit.evaluation import Evaluator, Results
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
 from repairkit.model.report import Report
@@ -10,9 +11,11 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Bounds",
+    "Evaluator",
     "Evidence",
     "RepairPipeline",
     "Report",
+    "Results",
     "Scenario",
     "assess_repair",
 ]

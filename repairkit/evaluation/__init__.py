@@ -1,1 +1,6 @@
-"""Pipelines compared over grids."""
+"""Pipelines compared over a grid of scenarios."""
+
+from repairkit.evaluation.evaluator import Evaluator
+from repairkit.evaluation.results import Results
+
+__all__ = ["Evaluator", "Results"]

@@ -183,15 +183,16 @@ def target_rate(target: str, m: int, k: int, precision: float, *, power: float =
     k, precision = _check_channels(k, precision)
     fewer = min(k, check_count("m", m, at_least=1))
     p = check_real("power", power, above=1, below=2)
+    strength_rates: dict[str, float] = {
+        "mean": 1 / fewer,
+        "joint": precision ** (p - 1) * fewer ** (p - 2),
+        "variance": precision ** (p / 2),
+    }
     return {
         "gain": min(precision, 1 / k) + 1 / k**2,
         "potential": min(precision, 1 / k),
         "population": min(precision, 1 / fewer),
-        "residual_strength": {
-            "mean": 1 / fewer,
-            "joint": min(precision, 1.0) ** (p - 1) * fewer ** (p - 2),
-            "variance": min(precision, 1.0) ** (p / 2),
-        }[strength_regime(m, k, precision)],
+        "residual_strength": strength_rates[strength_regime(m, k, precision)],
         "total_strength": 1 / k,
     }[target]
 

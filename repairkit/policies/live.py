@@ -1,0 +1,154 @@
+"""A real experiment, driven by a decision rule."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from repairkit.model.bounds import Bounds
+from repairkit.model.evidence import Evidence
+from repairkit.model.scenario import check_budget
+from repairkit.policies.history import Block, Counts, History
+from repairkit.policies.query import DecisionRule, Query, next_query
+from repairkit.validation import (
+    Array,
+    Seed,
+    check_generator,
+    check_numbers,
+    check_real,
+    check_type,
+)
+
+#: Sums of squares, and their squares, stay finite below this.
+_LARGEST_ANSWER = 1e60
+
+
+class LiveExperiment:
+    """An experiment under way: `ask`, `record` the answers, and take the `evidence` at the end.
+
+    Begin one with `AdaptiveCapped.start`. It keeps running sums and not the rows, and it can be
+    pickled between steps if its rule can.
+
+    Attributes
+    ----------
+    history : History
+        All that has been recorded.
+    """
+
+    def __init__(
+        self,
+        rule: DecisionRule,
+        caps: tuple[int, int, int],
+        bounds: Bounds | None,
+        reference: float | None,
+        random_state: Seed,
+    ) -> None:
+        bounds = Bounds() if bounds is None else bounds
+        check_type("bounds", bounds, Bounds)
+        reference = None if reference is None else check_real("reference", reference)
+        rng = check_generator(random_state)
+        self.rule = rule
+        self.history = History.empty(1, check_budget(*caps), bounds, rng, reference)
+        self._open: Query | None = None
+
+    def ask(self) -> Query | None:
+        """Return the draws that are wanted now, or None once the rule has stopped.
+
+        Until a query is answered in full, it returns what is still missing of that query.
+        """
+        if self._open is None:
+            query = next_query(self.rule, self.history)
+            self.history = replace(self.history, memory=query.memory)
+            counts = Counts(*(int(count[0]) for count in query.counts))
+            self._open = Query(**counts._asdict(), dose=float(query.dose[0]))
+        return self._open if any(self._open.counts) else None
+
+    def record(
+        self,
+        *,
+        observational: tuple[Any, Any] | None = None,
+        cheap: Any = (),
+        diagnostic: Any = (),
+    ) -> None:
+        """Add answers to the open query, all at once or a part at a time.
+
+        If any answer is refused, nothing is recorded and the query stays open.
+
+        Parameters
+        ----------
+        observational : pair of 1-D arrays, optional
+            Doses x and outcomes y.
+        cheap : float or 1-D array, optional
+            Outcomes at dose 0.
+        diagnostic : float or 1-D array, optional
+            Outcomes at the query's dose.
+        """
+        query = self._open
+        if query is None:
+            raise ValueError("No query is open; call ask() before record.")
+        if not any(query.counts):
+            raise ValueError("The rule has stopped and takes no more answers; call evidence().")
+        log_x, log_y = _check_log(observational)
+        cheap, diagnostic = _check_answers("cheap", cheap), _check_answers("diagnostic", diagnostic)
+        counts = Counts(len(log_y), len(cheap), len(diagnostic))
+        missing = {}
+        for name, asked, given in zip(Counts._fields, query.counts, counts, strict=True):
+            if given > asked:
+                raise ValueError(
+                    f"{name} must hold at most the {asked} answers that are open; got {given}."
+                )
+            missing[name] = asked - given
+        blocks: list[Block | None] = [
+            _summarise(log_x, log_y),
+            _summarise(np.zeros_like(cheap), cheap),
+            _summarise(np.full_like(diagnostic, query.dose), diagnostic),
+        ]
+        is_answered = not any(missing.values())
+        self.history = self.history.after(counts, blocks, step=self.history.step + is_answered)
+        self._open = None if is_answered else Query(**missing, dose=query.dose)
+
+    def evidence(self) -> Evidence:
+        """Return the evidence so far. Its interval holds whenever you choose to take it."""
+        history = self.history
+        shortage = history.shortage()
+        if shortage:
+            raise ValueError(f"Too few answers are recorded: {shortage}.")
+        if np.isinf([history.observational_variance, history.experimental_variance]).any():
+            raise ValueError("The outcomes of a sample show no noise yet; record more answers.")
+        return history.to_evidence()[0]
+
+    def __repr__(self) -> str:
+        channels = zip(Counts._fields, self.history.used, self.history.caps, strict=True)
+        spent = ", ".join(f"{name} {used[0]:.0f}/{cap:.0f}" for name, used, cap in channels)
+        return f"LiveExperiment({spent})"
+
+
+def _check_answers(name: str, values: Any) -> Array:
+    numbers = np.atleast_1d(check_numbers(name, values))
+    if numbers.ndim != 1:
+        raise ValueError(f"{name} must be a number or a 1-D array; got shape {numbers.shape}.")
+    largest = np.abs(numbers).max(initial=0)
+    if largest > _LARGEST_ANSWER:
+        raise ValueError(f"{name} must be at most {_LARGEST_ANSWER:g} in size; got {largest:g}.")
+    return numbers
+
+
+def _check_log(pair: Any) -> tuple[Array, Array]:
+    match ((), ()) if pair is None else pair:
+        case (doses, outcomes):
+            x = _check_answers("observational x", doses)
+            y = _check_answers("observational y", outcomes)
+        case _:
+            raise TypeError(f"observational must be a pair (x, y); got {type(pair).__name__}.")
+    if len(x) != len(y):
+        raise ValueError(
+            f"observational x and y must be of one length; got {len(x)} and {len(y)} values."
+        )
+    return x, y
+
+
+def _summarise(x: Array, y: Array) -> Block:
+    weight = x @ x
+    direction = x / np.sqrt(weight) if weight else x
+    score = direction @ y
+    return Block(weight, score, np.sum((y - score * direction) ** 2))

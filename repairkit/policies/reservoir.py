@@ -1,0 +1,130 @@
+"""Any adaptive experiment, simulated from fixed direct data without knowing the state."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from repairkit.model.evidence import Evidence
+from repairkit.model.scenario import check_budget, pooled_dof
+from repairkit.policies.adaptive import AdaptiveCapped, chi_square
+from repairkit.policies.fixed_direct import FixedDirect
+from repairkit.policies.history import Block, History
+from repairkit.policies.query import DecisionRule
+from repairkit.validation import Array, Seed, Values, check_choice, check_generator, check_type
+
+
+class _Pool:
+    """One channel's unspent data: a score S ~ N(√s·coef, variance), and some pure noise values.
+
+    Only the number and the energy of the noise values are kept. Given those, their direction is
+    uniform, so a block of any size is split off with three random numbers.
+    """
+
+    def __init__(
+        self, coef: Values, weight: float, energy: Values, count: float, rng: np.random.Generator
+    ) -> None:
+        score = np.atleast_1d(coef) * weight**0.5
+        self.state = np.array(np.broadcast_arrays(score, weight, energy, count))
+        self.rng = rng
+
+    def answer(self, paths: NDArray[np.intp], count: Array, dose: Values) -> Block:
+        score, weight, energy, values = self.state[:, paths]
+        # The last observational block is S and residuals alone, so it needs no Z.
+        normal = self.rng.standard_normal(len(paths)) * ((count > 0) & (values >= count))
+        taken, kept = chi_square(count - 1, self.rng), chi_square(values - count, self.rng)
+        total = normal**2 + taken + kept
+        scale = np.divide(energy, total, out=np.zeros_like(total), where=total > 0)
+        noise = np.sqrt(scale) * normal
+
+        # A block at one dose is one query of weight count·x², and count − 1 residuals.
+        asked = count * dose**2
+        left = np.maximum(weight - asked, 0)
+        angle = np.arctan2(np.sqrt(asked), np.sqrt(left))
+        rho, rest = np.sin(angle), np.cos(angle)
+        self.state[:, paths] = rest * score - rho * noise, left, scale * kept, values - count
+        return Block(asked, rho * score + rest * noise, scale * taken)
+
+
+class Reservoir(AdaptiveCapped):
+    """Run a decision rule on data from the fixed direct design, as if it had been adaptive.
+
+    It shows that adapting gains no more than one cheap draw would, and `replay` tells what a rule
+    might have done with an experiment that has already been run.
+
+    Parameters
+    ----------
+    rule : callable
+        As for `AdaptiveCapped`.
+    exact : bool, default=True
+        True serves the caps (m, n, k) from fixed data of counts (m, n + 1, k), with exactly the
+        law of `AdaptiveCapped`. False uses the same budget, and is off by about 0.24/(n + k − 1)
+        in total variation.
+    max_steps : int, default=10_000
+        As for `AdaptiveCapped`.
+    """
+
+    def __init__(self, rule: DecisionRule, *, exact: bool = True, max_steps: int = 10_000) -> None:
+        self.rule = rule
+        self.exact = exact
+        self.max_steps = max_steps
+
+    def draw(self, size: int, rng: np.random.Generator) -> Evidence:
+        fixed = self.scenario_.replace(n=self.scenario_.n + self._extra_draws())
+        return self.replay(FixedDirect().fit(fixed).draw(size, rng), rng)
+
+    def replay(self, evidence: Evidence, random_state: Seed = None) -> Evidence:
+        """Turn the evidence of a fixed direct design into that of the adaptive one.
+
+        Parameters
+        ----------
+        evidence : Evidence
+            One data set or many draws, with every diagnostic at dose 1. Its counts are the caps,
+            less one cheap draw if ``exact``.
+        random_state : int or Generator, optional
+            The seed of the rotations and of the rule.
+
+        Returns
+        -------
+        Evidence
+        """
+        m, n, k = self._caps(evidence)
+        rng = check_generator(random_state)
+        size = np.size(evidence.reference)
+        reference = evidence.reference if evidence.has_own_reference else None
+        # Stretching d noise values to d + 1 keeps their mean square, which is V̂.
+        spare = float(self.exact and k == 0)
+        energy = evidence.experimental_variance * (n + k + spare)
+        # Deal the values to the two channels now, or a float would lose k beside a huge n.
+        shares = chi_square(np.repeat([[n], [k], [spare]], size, axis=1), rng)
+        cheap_energy, diagnostic_energy, _ = energy * shares / shares.sum(axis=0)
+        log_energy = evidence.observational_variance * (m - 1)
+        replayed = self._run(
+            History.empty(size, (m, n, k), evidence.bounds, rng, reference),
+            [
+                _Pool(evidence.observational_coef, m, log_energy, m - 1, rng),
+                _Pool(0.0, 0.0, cheap_energy, n, rng),
+                _Pool(evidence.experimental_coef, k, diagnostic_energy, k, rng),
+            ],
+        )
+        return replayed if evidence.shape else replayed[0]
+
+    def _extra_draws(self) -> int:
+        check_choice("exact", self.exact, (True, False))
+        return int(self.exact)
+
+    def _caps(self, evidence: Evidence) -> tuple[float, float, float]:
+        check_type("evidence", evidence, Evidence)
+        m, n, k = evidence.budget
+        dof = pooled_dof(n, k)
+        expected = {"m": m, "n": n, "k": k, "dof": dof, "experimental_variance_dof": dof}
+        matches = all(np.all(getattr(evidence, name) == at) for name, at in expected.items())
+        if evidence.adaptive or not matches or m % 1 or k % 1:
+            raise ValueError(
+                "evidence must come from a fixed direct design, with whole counts and n + k − 1 "
+                f"degrees of freedom; got adaptive={evidence.adaptive}, m={m:g}, n={n:g}, k={k:g} "
+                f"and dof={np.max(evidence.dof):g}."
+            )
+        n -= self._extra_draws()
+        if n < 0:
+            raise ValueError("An exact replay spends one cheap draw; got n=0. Use exact=False.")
+        check_budget(m, n, k)
+        return m, n, k

@@ -2,6 +2,7 @@
 
 from repairkit.assessors.base import Assessor
 from repairkit.assessors.diagnostic_route import PlugIn, Stein, SteinOrPlugIn
+from repairkit.assessors.posterior import Posterior
 from repairkit.assessors.projected import Projected
 from repairkit.assessors.rate_selected import RateSelected
 from repairkit.assessors.variance_route import CorrectedQ, PooledQ
@@ -11,6 +12,7 @@ __all__ = [
     "CorrectedQ",
     "PlugIn",
     "PooledQ",
+    "Posterior",
     "Projected",
     "RateSelected",
     "Stein",

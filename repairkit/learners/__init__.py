@@ -5,6 +5,7 @@ from repairkit.learners.base import Learner
 from repairkit.learners.clipped_mean import ClippedMean
 from repairkit.learners.fallback import ProjectedFallback
 from repairkit.learners.function import FunctionLearner
+from repairkit.learners.soft_abstention import SoftAbstention
 
 __all__ = [
     "ClippedMean",
@@ -12,4 +13,5 @@ __all__ = [
     "FunctionLearner",
     "Learner",
     "ProjectedFallback",
+    "SoftAbstention",
 ]

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from repairkit.learners.base import Learner
+from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
 from repairkit.validation import Values, check_choice, check_real
 
@@ -66,6 +67,10 @@ class DiagnosticAbstention(Learner):
         # Where k = 0, M stands at b and passes no threshold, so any positive count will do.
         margin = np.sqrt(np.log(odds) * (8 * variance_bound / (evidence.k + (evidence.k == 0))))
         return np.maximum(np.sqrt(squared_bias) - margin, 0.0)
+
+    def tunable(self, m: float, k: float, bounds: Bounds) -> dict[str, tuple[float, float]]:
+        noise = (bounds.variance_max or 0) / k
+        return {"eta": (noise / 1000, noise + 4 * bounds.coef_max**2)}
 
     def _eta(self) -> float:
         return check_real("eta", self.eta, above=0)

@@ -37,6 +37,13 @@ class Learner(BaseEstimator, ABC):
         `fit` calls it first. The risk engine calls it once per budget, with the nominal counts.
         """
 
+    def tunable(self, m: float, k: float, bounds: Bounds) -> dict[str, tuple[float, float]]:
+        """Return the range of each parameter that `Calibrated` may tune, its default one first.
+
+        The bounds are all declared, and the counts m and k are at least 1.
+        """
+        return {}
+
     def derivative(self, evidence: Evidence) -> Values:
         """Return ∂a/∂M for each draw. By default it is a central difference."""
         centre = evidence.experimental_coef

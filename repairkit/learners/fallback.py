@@ -47,6 +47,10 @@ class ProjectedFallback(Composite, Learner):
         is_far = np.abs(candidate - evidence.experimental_coef) > eta**0.5 / 2
         return np.where(is_far & (evidence.k > 0), clipped_mean(evidence), candidate)
 
+    def tunable(self, m: float, k: float, bounds: Bounds) -> dict[str, tuple[float, float]]:
+        least = 4 * (bounds.variance_max or 0) / k
+        return {"eta": (least, 16 * (least + bounds.coef_max**2))}
+
     def _prepared_base(self, m: float, n: float, k: float, bounds: Bounds) -> Learner:
         base: Learner = self.clone_part("base")
         if getattr(base, "eta", False) is None:

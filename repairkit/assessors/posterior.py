@@ -1,0 +1,29 @@
+"""The assessor that joins the experiment's mean with the two variances."""
+
+from repairkit.assessors.base import FittedLearner, SquaredTargetAssessor
+from repairkit.model.evidence import Evidence
+from repairkit.model.posterior import posterior_moments
+from repairkit.model.targets import gain
+from repairkit.validation import Values
+
+
+class Posterior(SquaredTargetAssessor):
+    """Report the posterior mean of the target: (a−b)(2μ−a−b) for the gain.
+
+    The size of the bias comes mostly from the variances, and its sign from the experiment. It
+    serves any learner, any reference and any way of sampling, and needs a declared contamination.
+
+    Parameters
+    ----------
+    target : {"gain", "potential", "population"}, default="gain"
+        What to report.
+    """
+
+    def estimate(self, evidence: Evidence, learner: FittedLearner) -> Values:
+        target = self.checked_target()
+        posterior = posterior_moments(evidence)
+        if target == "gain":
+            return gain(posterior.mean, evidence.reference, learner.coef_)
+        if target == "potential":
+            return (posterior.mean - evidence.reference) ** 2 + posterior.variance
+        return posterior.bias_mean**2 + posterior.bias_variance

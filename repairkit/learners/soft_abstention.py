@@ -1,0 +1,67 @@
+"""The learner that is built to be assessed."""
+
+import numpy as np
+
+from repairkit.learners.base import Learner
+from repairkit.model.bounds import Bounds
+from repairkit.model.evidence import Evidence
+from repairkit.model.posterior import Moments, posterior_moments
+from repairkit.validation import Values, check_real
+
+
+class SoftAbstention(Learner):
+    """Move towards the posterior mean as far as doubt allows: a = b + (μ−b) / (1 + 4σ²/λ).
+
+    This minimises the posterior error of the reported gain plus λ times the learning loss. It
+    takes any reference, and needs a declared contamination. Without an experiment it keeps b.
+    Assess it with `Posterior`, and wrap it in `Calibrated` to meet an allowance.
+
+    Parameters
+    ----------
+    penalty : float, optional
+        A constant λ, in squared units of the coefficient. A larger one learns better. By default
+        λ varies with the evidence, as ``threshold`` sets it.
+    threshold : float, default=se(M)
+        A distance t in units of the coefficient, which gives λ = 4ν·(r/t − 1)₊. Here r is the
+        posterior distance of θ from b, and ν what σ² would be if the sign were known. The rule
+        keeps b where r ≤ t, and stops t short of μ where the sign is clear. A smaller t learns
+        better. It cannot be combined with ``penalty``.
+    """
+
+    continuous = True
+
+    def __init__(self, penalty: float | None = None, *, threshold: float | None = None) -> None:
+        self.penalty = penalty
+        self.threshold = threshold
+
+    def repair(self, evidence: Evidence) -> Values:
+        posterior = posterior_moments(evidence)
+        shift = posterior.mean - evidence.reference
+        penalty = self._penalty(evidence, posterior, shift)
+        share = (evidence.k > 0) * penalty / (penalty + 4 * posterior.variance)
+        return evidence.reference + share * shift
+
+    def tunable(self, m: float, k: float, bounds: Bounds) -> dict[str, tuple[float, float]]:
+        variance = bounds.variance_max or 0
+        # Each range runs from a rule that never moves to one that always reaches μ.
+        farthest = bounds.coef_max + 10 * (variance / min(m, k)) ** 0.5
+        ranges = {
+            "threshold": (1e-3 * (variance / k) ** 0.5 * min(k / m, 1), farthest),
+            "penalty": (1e-3 * variance / max(m, k), 1e3 * farthest * variance**0.5),
+        }
+        return ranges if self.penalty is None else {"penalty": ranges["penalty"]}
+
+    def _penalty(self, evidence: Evidence, posterior: Moments, shift: Values) -> Values:
+        if self.penalty is not None:
+            if self.threshold is not None:
+                raise ValueError(
+                    "SoftAbstention takes penalty or threshold, but not both; got "
+                    f"penalty={self.penalty!r} and threshold={self.threshold!r}."
+                )
+            return check_real("penalty", self.penalty, above=0)
+        if self.threshold is None:
+            threshold = evidence.experimental_se
+        else:
+            threshold = check_real("threshold", self.threshold, above=0)
+        distance = np.sqrt(shift * shift + (posterior.variance - posterior.size_variance))
+        return 4 * posterior.size_variance * np.maximum(distance / threshold - 1, 0.0)

@@ -5,11 +5,14 @@ from repairkit.assessors.diagnostic_route import PlugIn, Stein, SteinOrPlugIn
 from repairkit.assessors.posterior import Posterior
 from repairkit.assessors.projected import Projected
 from repairkit.assessors.rate_selected import RateSelected
+from repairkit.assessors.strength import JointStrength, MeanStrength, VarianceStrength
 from repairkit.assessors.variance_route import CorrectedQ, PooledQ
 
 __all__ = [
     "Assessor",
     "CorrectedQ",
+    "JointStrength",
+    "MeanStrength",
     "PlugIn",
     "PooledQ",
     "Posterior",
@@ -17,4 +20,5 @@ __all__ = [
     "RateSelected",
     "Stein",
     "SteinOrPlugIn",
+    "VarianceStrength",
 ]

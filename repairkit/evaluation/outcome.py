@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from repairkit.evaluation.notices import Notice
 from repairkit.risk import Risk
 from repairkit.validation import Array
 
@@ -13,7 +14,7 @@ class Outcome(NamedTuple):
     """A job's status and figures, in a form that is compact enough to keep for a whole grid.
 
     ``figures`` holds each figure followed by its standard error, and ``replicates`` has a row for
-    each figure that has any.
+    each figure that has any. ``probe`` is a digest of what the rules did on the probe evidence.
     """
 
     status: str
@@ -22,6 +23,8 @@ class Outcome(NamedTuple):
     replicates: Array | None = None
     error: str | None = None
     traceback: str | None = None
+    notices: tuple[Notice, ...] = ()
+    probe: str | None = None
 
     @classmethod
     def of_risk(cls, risk: Risk, names: tuple[str, ...]) -> Self:
@@ -47,12 +50,13 @@ class Outcome(NamedTuple):
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         """Undo `to_json`."""
-        arrays = {
+        arrays: dict[str, Any] = {
             name: np.array(fields[name], dtype=object).astype(float)
             for name in ("figures", "replicates")
             if name in fields
         }
-        return cls(**(fields | arrays))
+        notices = tuple(Notice(*notice) for notice in fields.get("notices", ()))
+        return cls(**fields | arrays)._replace(notices=notices)
 
 
 NOT_RUN = Outcome("not_run")

@@ -22,9 +22,9 @@ def run_seed(random_state: Any) -> int:
 
 def cell_seed(seed: int, scenario: Scenario, policy: Any) -> int:
     """Return the seed of one cell. The bounds are left out, because they do not change the data."""
-    s = scenario
     # Adding 0.0 turns −0.0 into 0.0.
-    text = repr((seed, s.c + 0.0, s.h + 0.0, s.tau, s.zeta + 0.0, s.m, s.n, s.k, _outline(policy)))
+    state = scenario.c + 0.0, scenario.h + 0.0, scenario.tau, scenario.zeta + 0.0
+    text = repr((seed, state, scenario.m, scenario.n, scenario.k, _outline(policy)))
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=16).digest())
 
 

@@ -16,8 +16,7 @@ from repairkit.model.scenario import Scenario
 from repairkit.model.targets import STRENGTH_TARGETS
 
 RATIO = "learning_ratio"
-#: Columns that no metric or grid key may be named after.
-FIXED_COLUMNS = (
+_FIXED_COLUMNS = (
     "pipeline",
     "target",
     "status",
@@ -91,6 +90,17 @@ class Table:
         return pd.DataFrame(columns)
 
 
+def check_column_names(keys: Sequence[str], figures: Sequence[str]) -> None:
+    """Refuse a metric or a grid key whose column would hide another."""
+    names = [*_FIXED_COLUMNS, *{*keys, *SCENARIO_KEYS, "eta"}, *figures]
+    names += [f"{name}_se" for name in figures]
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise ValueError(
+            f"Each metric and grid key needs a column of its own; got {twice!r}, which is taken."
+        )
+
+
 def column(values: list[Any]) -> pd.Series:
     """Return a column that holds every value exactly: counts past int64 stay Python integers."""
     is_whole = all(type(value) is int for value in values)
@@ -122,16 +132,8 @@ def tabulate(plan: Plan, outcomes: Sequence[Outcome], figures: tuple[str, ...]) 
     return Table(plan.keys, figures, records)
 
 
-def label(value: Any) -> Any:
-    """Return a number, a string or None as it is, and anything else as one line of text."""
-    if value is None or type(value) in (int, float, bool, str):
-        return value
-    text = getattr(value, "__name__", None) or repr(value)
-    return re.sub(r"\s+", " ", re.sub(r" at 0x[0-9a-fA-F]+", "", str(text)))
-
-
 class _Labels:
-    """Labels values, and numbers those of one key that differ but read alike, such as lambdas."""
+    """Turns an object into one line of text, with a number on those that read alike."""
 
     def __init__(self) -> None:
         self._texts: dict[Hashable, str] = {}
@@ -142,7 +144,8 @@ class _Labels:
             return value
         known = key, identity(value)
         if known not in self._texts:
-            text = label(value)
+            text = str(getattr(value, "__name__", None) or repr(value))
+            text = re.sub(r"\s+", " ", re.sub(r" at 0x[0-9a-fA-F]+", "", text))
             uses = self._uses[key, text] = self._uses.get((key, text), 0) + 1
             self._texts[known] = text if uses == 1 else f"{text} #{uses}"
         return self._texts[known]

@@ -1,0 +1,63 @@
+"""Rules on their way to a worker, with the user's code as it is in this session."""
+
+import pickle
+import sys
+import uuid
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from typing import Any
+from weakref import WeakValueDictionary
+
+import cloudpickle
+
+from repairkit.evaluation.fingerprint import Fingerprint
+
+_HERE: "WeakValueDictionary[str, Parcel]" = WeakValueDictionary()
+
+
+class Parcel:
+    """A value that is unpickled only where it is used, and never in the process that made it.
+
+    Unpickling a class from ``__main__`` at home would replace its methods with copies that no
+    longer see the session's globals. So a prepared learner passes through there unopened.
+    """
+
+    _token: str
+    _data: bytes
+
+    def __init__(self, value: Any, *, travels: bool) -> None:
+        self.value = value
+        self.travels = travels
+        if travels:
+            self._token, self._data = uuid.uuid4().hex, _dumps(value)
+            _HERE[self._token] = self
+
+    @cached_property
+    def value(self) -> Any:
+        return pickle.loads(self._data)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrive, (self._token, self._data)
+
+
+def _arrive(token: str, data: bytes) -> Parcel:
+    parcel = Parcel.__new__(Parcel)
+    parcel.travels, parcel._token, parcel._data = True, token, data
+    return _HERE.setdefault(token, parcel)
+
+
+def _dumps(value: Any) -> bytes:
+    """Pickle the user's modules by value: a worker may lack them, or hold an older import."""
+    names = Fingerprint(value).user_modules - set(cloudpickle.list_registry_pickle_by_value())
+    # A module with a global that cannot be pickled, such as a lock, must go by name after all.
+    with suppress(TypeError, pickle.PicklingError), ExitStack() as stack:
+        for module in map(sys.modules.get, names):
+            if str(getattr(module, "__file__", "")).endswith(".py"):
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        return bytes(cloudpickle.dumps(value))
+    try:
+        return bytes(cloudpickle.dumps(value))
+    except (TypeError, pickle.PicklingError) as error:
+        error.add_note(f"{value!r} cannot be sent to a worker. With n_jobs=1 nothing is sent.")
+        raise

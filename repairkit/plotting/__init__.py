@@ -1,0 +1,19 @@
+"""Pictures. Each Display computes in a ``from_...`` method, and draws again with ``plot``."""
+
+try:
+    from repairkit.plotting.decision import DecisionDisplay
+    from repairkit.plotting.feasibility import FeasibilityDisplay
+    from repairkit.plotting.frontier import FrontierDisplay
+    from repairkit.plotting.report import ReportDisplay
+    from repairkit.plotting.risk import RiskDisplay
+except ModuleNotFoundError as error:
+    error.add_note('Drawing needs matplotlib: pip install "repairkit[plot]".')
+    raise
+
+__all__ = [
+    "DecisionDisplay",
+    "FeasibilityDisplay",
+    "FrontierDisplay",
+    "ReportDisplay",
+    "RiskDisplay",
+]

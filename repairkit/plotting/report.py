@@ -1,0 +1,113 @@
+"""An analyst's report as a picture."""
+
+from typing import Any, Self
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from repairkit.model.intervals import Interval
+from repairkit.model.report import Report
+from repairkit.plotting import style
+from repairkit.validation import check_type
+
+_TITLE: dict[str, Any] = {"loc": "left", "fontsize": "medium"}
+
+
+class ReportDisplay:
+    """The coefficients beside the interval for θ, and the gain beside its interval and verdict.
+
+    Parameters
+    ----------
+    report : Report
+        The assessment of one data set.
+
+    Attributes
+    ----------
+    axes_, figure_ : list of Axes, Figure
+        Where it was drawn: the coefficients, then the gain.
+    """
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+
+    @classmethod
+    def from_report(cls, report: Report, *, ax: Any = None) -> Self:
+        """Draw a report.
+
+        Parameters
+        ----------
+        report : Report
+            From `RepairPipeline.assess` or `assess_repair`.
+        ax : pair of Axes, optional
+            Where to draw. By default a new figure.
+
+        Returns
+        -------
+        ReportDisplay
+        """
+        check_type("report", report, Report)
+        if report.evidence.shape:
+            raise ValueError(
+                f"report must describe one data set; got {report.evidence.shape[0]} draws."
+            )
+        return cls(report).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on a pair of Axes, or on a new figure, and return this display."""
+        axes = style.panels(ax, 2, (7.5, 4.6), ncols=1, nrows=2, height_ratios=(5, 2))
+        self._draw_coefficients(axes[0])
+        self._draw_gain(axes[1])
+        for panel in axes:
+            panel.spines[["top", "right", "left"]].set_visible(False)
+            panel.tick_params(axis="y", length=0)
+        self.axes_, self.figure_ = axes, axes[0].figure
+        return self
+
+    def _draw_coefficients(self, ax: Axes) -> None:
+        report, evidence = self.report, self.report.evidence
+        points = {"Reference": evidence.reference}
+        if evidence.has_own_reference:
+            points["Observational"] = evidence.observational_coef
+        if evidence.k:
+            points["Experiment alone"] = evidence.experimental_coef
+        points["Repair"] = report.coef
+        for row, (name, value) in enumerate(points.items()):
+            _mark(ax, value, row, style.VERMILION if name == "Repair" else "black")
+        ax.set_yticks(range(len(points)), list(points))
+        ax.set(ylim=(len(points) - 0.5, -0.8), xlabel="Coefficient: outcome per unit of treatment")
+        ax.set_title(self._shade(ax, report.coef_interval, "the true coefficient"), **_TITLE)
+
+    def _draw_gain(self, ax: Axes) -> None:
+        report = self.report
+        ax.axvline(0, color="black", linewidth=1)
+        # The estimate of another target is no gain, though the interval still is.
+        if report.target == "gain":
+            _mark(ax, report.estimate, 0, style.VERMILION)
+        ax.set_yticks([0], ["Gain"])
+        ax.set(ylim=(0.6, -1), xlabel="Fall in squared error: above 0, the repair helped")
+        words = self._shade(ax, report.gain_interval, "the gain")
+        ax.set_title(f"Verdict: {report.verdict}\n{words}", **_TITLE)
+
+    def _shade(self, ax: Axes, interval: Interval, subject: str) -> str:
+        """Draw an interval behind the points, and return it in words."""
+        ax.margins(x=0.12)
+        if not np.isfinite(interval).all():
+            return f"No finite interval for {subject}"
+        ax.use_sticky_edges = False
+        ax.axvspan(*interval, color=style.BLUE, alpha=0.18, linewidth=0)
+        low, high = _tell_apart(*interval)
+        return f"{100 * self.report.level:g}% interval for {subject} (shaded): {low} to {high}"
+
+
+def _mark(ax: Axes, value: float, row: int, colour: str) -> None:
+    ax.plot(value, row, "o", color=colour)
+    label = f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+    ax.annotate(label, (value, row), (0, 7), textcoords="offset points", ha="center", fontsize=9)
+
+
+def _tell_apart(low: float, high: float) -> tuple[str, str]:
+    """Write the ends of an interval with enough digits to show its width."""
+    size = max(abs(low), abs(high))
+    digits = 3 + (int(np.log10(size / (high - low)).clip(0)) if high > low else 0)
+    form = ",.0f" if 10**digits <= size < 1e12 else f",.{digits}g"
+    return format(low, form), format(high, form)

@@ -1,0 +1,179 @@
+"""A risk against a grid key."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from repairkit.plotting import style
+from repairkit.plotting.frames import grid_keys, is_numeric, levels, results_frame
+from repairkit.validation import check_choice
+
+MAX_LINES = 20
+_DASHES = ("solid", "dashed", "dotted", "dashdot")
+_BELOW: dict[str, Any] = {"marker": "v", "fillstyle": "none", "linestyle": "none"}
+_GAP_DECADES = 8
+
+
+class RiskDisplay:
+    """One figure of the results against a grid key, with bands of ±2 standard errors.
+
+    Create it with `from_results`.
+
+    Parameters
+    ----------
+    curves : DataFrame
+        One row for each point, with the columns pipeline, setting, x, y and se.
+    x, y : str
+        The names of the two axes.
+
+    Attributes
+    ----------
+    ax_, figure_ : Axes, Figure
+        Where it was drawn.
+    lines_ : list of Line2D
+        One for each pipeline and setting.
+    """
+
+    def __init__(self, curves: pd.DataFrame, *, x: str, y: str) -> None:
+        self.curves = curves
+        self.x = x
+        self.y = y
+
+    @classmethod
+    def from_results(
+        cls,
+        results: Any,
+        x: str,
+        y: str = "assessment_mse",
+        *,
+        by: str | Sequence[str] | None = None,
+        ax: Axes | None = None,
+    ) -> Self:
+        """Draw one line for each pipeline and each setting of the other keys.
+
+        Parameters
+        ----------
+        results : Results or DataFrame
+            The results, or some rows of their frame.
+        x : str
+            A grid key. A pipeline that lacks it is drawn as a level line.
+        y : str, default="assessment_mse"
+            A figure, or a column of your own. Its band comes from the ``_se`` column, if any.
+        by : str or list of str, optional
+            The keys that tell lines apart. By default those that vary and do not just follow x.
+        ax : Axes, optional
+            Where to draw. By default a new figure.
+
+        Returns
+        -------
+        RiskDisplay
+        """
+        frame = results_frame(results, x=x, y=y)
+        if frame[y].notna().any() and not is_numeric(frame[y]):
+            raise ValueError(f"y must name a column of numbers; got {y!r}.")
+        keys = _line_keys(frame, x) if by is None else [by] if isinstance(by, str) else list(by)
+        for key in keys:
+            check_choice("by", key, frame.columns)
+        if frame.duplicated(["pipeline", *keys, x]).any():
+            raise ValueError(
+                f"by must tell apart the rows that share a pipeline and {x}; got {keys}. Name "
+                f"more of {grid_keys(frame)}, or pass fewer rows."
+            )
+        curves = pd.DataFrame(
+            {
+                "pipeline": frame["pipeline"],
+                "setting": [_describe(keys, row) for row in frame[keys].astype(object).to_numpy()],
+                "x": frame[x],
+                "y": frame[y].astype(float),
+                "se": frame.get(f"{y}_se", np.nan),
+            }
+        )
+        count = len(curves.drop_duplicates(["pipeline", "setting"]))
+        if count > MAX_LINES:
+            raise ValueError(
+                f"results must give at most {MAX_LINES} lines, or no legend can be read; got "
+                f"{count}, from the pipelines and {keys}. Pass some rows: results.frame.query(...)."
+            )
+        return cls(curves, x=x, y=y).plot(ax)
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw on ``ax``, or on a new figure, and return this display."""
+        (ax,) = style.panels(ax, 1, (8, 4.2))
+        curves = self.curves.assign(x=self._place(ax))
+        floor = _floor(curves["y"])
+        is_below = curves["y"] < floor
+        pipelines, settings = (list(curves[name].unique()) for name in ("pipeline", "setting"))
+        uses_dashes = len(pipelines) > 1 and len(settings) <= len(_DASHES)
+        self.lines_: list[Any] = []
+        for (pipeline, setting), curve in curves.groupby(["pipeline", "setting"], sort=False):
+            look = style.series_style(
+                pipelines.index(pipeline) if uses_dashes else len(self.lines_)
+            )
+            look["linestyle"] = _DASHES[settings.index(setting) if uses_dashes else 0]
+            x, y, se = curve.sort_values("x")[["x", "y", "se"]].to_numpy(float).T
+            if np.isnan(x).all():
+                x, look["marker"] = np.array([curves["x"].min(), curves["x"].max()]), ""
+                y, se = y.repeat(2), se.repeat(2)
+            if (y < floor).any():
+                on_axis = {"transform": ax.get_xaxis_transform(), "color": look["color"]}
+                ax.plot(x[y < floor], np.full_like(x, 0.02)[y < floor], **_BELOW, **on_axis)
+                y = np.where(y < floor, np.nan, y)
+            label = style.as_text(f"{pipeline}, {setting}" if setting else pipeline)
+            self.lines_ += ax.plot(x, y, label=label, **look)
+            ax.fill_between(x, y - 2 * se, y + 2 * se, color=look["color"], alpha=0.2, linewidth=0)
+        if is_below.any():
+            ax.plot([], [], **_BELOW, color=style.GREY, label="far below the axis")
+        style.choose_scales(ax, curves["x"], curves["y"].mask(is_below))
+        style.finish_chart(ax, style.axis_label(self.x), style.axis_label(self.y))
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    def _place(self, ax: Axes) -> pd.Series:
+        """Return the horizontal positions. A key that is no number gets one tick per value."""
+        x = self.curves["x"]
+        if is_numeric(x):
+            return x.astype(float)
+        # None is a value that a parameter can take, and NaN marks a pipeline without the key.
+        named = x.map(style.format_value)[[at is None or pd.notna(at) for at in x]]
+        positions, names = levels(named)
+        ax.set_xticks(range(len(names)), [style.as_text(name, 18) for name in names])
+        return pd.Series(positions, named.index, dtype=float).reindex(x.index)
+
+
+def _floor(y: pd.Series) -> float:
+    """Return the least value to show on a log axis.
+
+    A rule that nearly always abstains has a risk such as 1e-160, which would flatten the rest.
+    """
+    descending = np.unique(y[np.isfinite(y) & (y > 0)])[::-1]
+    if (y < 0).any() or not descending.size:
+        return -np.inf
+    before_gap = descending[:-1][np.diff(np.log10(descending)) < -_GAP_DECADES]
+    floor = float(before_gap[0] if before_gap.size else descending[-1])
+    return floor if descending[0] > 100 * floor else -np.inf
+
+
+def _describe(keys: list[str], values: Any) -> str:
+    pairs = zip(keys, map(style.format_value, values), strict=True)
+    return ", ".join(f"{key.rpartition('__')[2]}={text}" for key, text in pairs if text != "n/a")
+
+
+def _line_keys(frame: pd.DataFrame, x: str) -> list[str]:
+    """Return the keys that vary on their own, and leave out those that move along with x."""
+
+    def distinct(*keys: str) -> int:
+        return len(frame.drop_duplicates(["pipeline", *chosen, *keys]))
+
+    chosen: list[str] = []
+    may_be_source = x in grid_keys(frame)
+    for key in grid_keys(frame):
+        may_be_source &= key != x
+        varies_at_one_x = distinct(x, key) > distinct(x)
+        # Derived keys come last. If x is η = z/k, then k has to hold still along a line.
+        holds_a_line = may_be_source and distinct() < distinct(key) < distinct(x)
+        if varies_at_one_x or holds_a_line:
+            chosen.append(key)
+    return chosen

@@ -1,15 +1,17 @@
 """All that a rule may see."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property, partial
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 from scipy import special
 
 from repairkit.model import evidence_sources as sources
 from repairkit.model.bounds import Bounds, clip_size
+from repairkit.model.evidence_tables import summarise_tables
 from repairkit.model.scenario import pooled_dof
+from repairkit.regression import Roles
 from repairkit.validation import Values
 
 T = TypeVar("T")
@@ -48,6 +50,8 @@ class Evidence:
     observational_variance_dof, experimental_variance_dof : float or ndarray, optional
         Degrees of freedom of Gaussian variances as precise as τ̂ and V̂; 0 where a variance was
         not measured. By default m − 1 and ``dof``.
+    observational_dof : float or ndarray, optional
+        Degrees of freedom of se(ĉ). By default those of τ̂.
     budget : tuple of three floats, optional
         The nominal (m, n, k), where the counts differ between draws.
     notes : tuple of str, default=()
@@ -76,6 +80,7 @@ class Evidence:
     n: Values
     k: Values
     dof: Values
+    observational_dof: Values
     observational_variance_dof: Values
     experimental_variance_dof: Values
     bounds: Bounds
@@ -101,6 +106,7 @@ class Evidence:
         dof: Values = None,
         observational_variance_dof: Values = None,
         experimental_variance_dof: Values = None,
+        observational_dof: Values = None,
         budget: tuple[float, float, float] | None = None,
         notes: tuple[str, ...] = (),
         no_verdict_reason: str | None = None,
@@ -121,6 +127,8 @@ class Evidence:
             state["dof"] = pooled_dof(self.n, self.k)
         if observational_variance_dof is None:
             state["observational_variance_dof"] = self.m - 1
+        if observational_dof is None:
+            state["observational_dof"] = self.observational_variance_dof
         if experimental_variance_dof is None:
             state["experimental_variance_dof"] = self.dof
         if isinstance(self.k, np.ndarray) or self.k == 0:
@@ -204,6 +212,7 @@ class Evidence:
             observational_coef=observational_coef,
             experimental_coef=experimental_coef,
             dof=sources.EXACT_DOF if dof is None else dof,
+            observational_dof=sources.EXACT_DOF,
             **sources.counts_from_errors(
                 observational_se,
                 experimental_se,
@@ -225,10 +234,53 @@ class Evidence:
         *,
         treatment: Hashable,
         outcome: Hashable,
-        covariates: Sequence[Hashable] = (),
+        covariates: Iterable[Hashable] = (),
+        treated: Hashable | None = None,
+        cheap: Any = None,
+        cluster: Hashable | None = None,
+        missing: Literal["raise", "drop"] = "raise",
+        bounds: Bounds | None = None,
+        reference: float | None = None,
+        adaptive: bool = False,
     ) -> Self:
-        """Regress the outcome on the treatment in each of two tables."""
-        raise NotImplementedError
+        """Regress the outcome on the treatment, an intercept and the covariates in two tables.
+
+        Errors are HC3, or the cluster jackknife, with Bell–McCaffrey degrees of freedom.
+
+        Parameters
+        ----------
+        observational, experimental : pandas or polars DataFrame
+            The log and the randomised experiment, with no unit in both. Neither is changed.
+        treatment : column name
+            A numeric dose, a boolean, or two labels.
+        outcome : column name
+            Numeric or boolean.
+        covariates : list of column names, default=()
+            Numeric columns get a slope. Text and categorical ones get an effect for each level.
+        treated : label, optional
+            The treated one of the treatment's two labels.
+        cheap : DataFrame, optional
+            Further experimental rows, all at one dose. They add to V̂ only.
+        cluster : column name, optional
+            Rows with the same value in it may be dependent. Every table needs the column.
+        missing : {"raise", "drop"}, default="raise"
+            What to do with rows that hold a missing or infinite value. The report counts the
+            dropped ones.
+        bounds, reference, adaptive
+            As for the class.
+
+        Returns
+        -------
+        Evidence
+
+        Raises
+        ------
+        ValueError
+            If the tables cannot give an answer. It names the sample, the column and the cause.
+        """
+        roles = Roles.checked(treatment, outcome, covariates, cluster, treated)
+        fields = summarise_tables(observational, experimental, cheap, roles, missing)
+        return cls(**fields, bounds=bounds, reference=reference, adaptive=adaptive)
 
     def replace(self, *, check_input: bool = True, **changes: Any) -> Self:
         """Return a copy with some fields changed, and all that follows from them.

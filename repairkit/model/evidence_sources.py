@@ -10,7 +10,7 @@ from repairkit.validation import Array, Values, check_choice, check_numbers, che
 
 #: So many degrees of freedom that a t quantile is the normal one.
 EXACT_DOF = 1e30
-DOFS = ("dof", "observational_variance_dof", "experimental_variance_dof")
+DOFS = ("dof", "observational_dof", "observational_variance_dof", "experimental_variance_dof")
 _STATISTICS = (
     "observational_coef",
     "observational_variance",

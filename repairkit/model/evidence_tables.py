@@ -1,0 +1,140 @@
+"""From a user's tables to the fields of an `Evidence`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from repairkit.regression import Fit, Roles, Sample, fit_sample, read_sample
+from repairkit.validation import check_choice
+
+#: With fewer rows than this off the usual outcome in an arm, no interval holds its level.
+LEAST_EVENTS = 10
+#: Doses whose spreads differ by more than this factor are probably in different units.
+_SPREAD_RATIO = 20
+#: The tail probability at which a variance's error is widened for being estimated itself.
+_TAIL = 0.01
+
+
+def summarise_tables(
+    observational: Any, experimental: Any, cheap: Any, roles: Roles, missing: str
+) -> dict[str, Any]:
+    """Regress each table, and return the statistics in the units of the coefficient."""
+    check_choice("missing", missing, ("raise", "drop"))
+    drop = missing == "drop"
+    log = read_sample(observational, "observational", roles, drop=drop)
+    experiment = read_sample(experimental, "experimental", roles, drop=drop)
+    samples = [log, experiment]
+    if cheap is not None and getattr(cheap, "shape", (1,))[0]:
+        samples.append(read_sample(cheap, "cheap", roles, drop=drop, fixed_dose=True))
+    for sample in samples[1:]:
+        _require_same_coding(log, sample)
+    # The small samples go first, so that a refusal does not wait for the large one.
+    pool = [fit_sample(sample) for sample in samples[1:]]
+    observed, tested = fit_sample(log), pool[0]
+
+    shares = np.array([fit.residual_dof for fit in pool]) / sum(fit.residual_dof for fit in pool)
+    parts = shares * [fit.noise_variance / observed.dose_variance for fit in pool]
+    tau, variance = observed.noise_variance / observed.dose_variance, parts.sum()
+    # The dose variance divides both, so its error enters V̂ − τ̂ in proportion to that gap.
+    tau_noise = _noise(observed, tau, variance - tau)
+    variance_noise = sum(map(_noise, pool, parts))
+    notes = [note for sample in samples for note in sample.notes]
+    return {
+        "observational_coef": observed.coef,
+        "observational_variance": tau,
+        "experimental_coef": tested.coef,
+        "experimental_variance": variance,
+        "m": tau / observed.se**2,
+        "n": sum(sample.n_rows for sample in samples[2:]),
+        "k": variance / tested.se**2,
+        "dof": tested.dof,
+        "observational_dof": observed.dof,
+        "observational_variance_dof": 2 * tau**2 / tau_noise,
+        "experimental_variance_dof": 2 * variance**2 / variance_noise,
+        "notes": (*notes, *_dose_notes(log, experiment), *_cheap_notes(*pool)),
+        "no_verdict_reason": _too_few_events(experiment),
+    }
+
+
+def _noise(fit: Fit, noise_weight: float, dose_weight: float = 0.0) -> float:
+    """Return the variance of a weighted sum of the relative errors of a fit's two variances."""
+    weights = np.array([noise_weight, dose_weight])
+    widening = special.stdtrit(fit.n_units - 1, _TAIL) / special.ndtri(_TAIL)
+    return float(weights @ fit.variance_covariance @ weights * widening**2)
+
+
+def _require_same_coding(log: Sample, other: Sample) -> None:
+    if other.treatment and other.control_label != log.control_label:
+        raise other.treatment.error(
+            f"has the untreated label {other.control_label!r}, but the observational sample has "
+            f"{log.control_label!r}. That makes three labels, and a treatment must have two."
+        )
+    for first, second in zip(log.covariates, other.covariates, strict=True):
+        # With two levels, a number and a label give the same regression.
+        if bool(first.labels) != bool(second.labels) and max(first.n_levels, second.n_levels) > 2:
+            here, there = ("categorical", "numeric")[:: 1 if second.labels else -1]
+            raise second.error(
+                f"is {here}, but it is {there} in the observational sample. Give it one type."
+            )
+
+
+def _dose_notes(log: Sample, experiment: Sample) -> Iterator[str]:
+    """Point out doses that seem to be coded differently, which the data cannot settle."""
+    if not (log.treatment and experiment.treatment):
+        return
+    doses = log.treatment, experiment.treatment
+    arms = [dose.two_values() for dose in doses]
+    spreads = [dose.glimpse().std(dtype=float) for dose in doses]
+    if arms[0] and arms[1]:
+        differs = not np.isclose(arms[0][1] - arms[0][0], arms[1][1] - arms[1][0], atol=0)
+    else:
+        differs = 0 < _SPREAD_RATIO * min(spreads) < max(spreads)
+    if differs:
+        here, there = (f"{dose.values.min():g} to {dose.values.max():g}" for dose in doses)
+        yield (
+            f"Column {doses[0].name!r} runs from {here} in the observational sample and from "
+            f"{there} in the experiment. The two coefficients compare only if its unit is the same."
+        )
+
+
+def _cheap_notes(tested: Fit, cheap: Fit | None = None) -> Iterator[str]:
+    if cheap is None:
+        return
+    ratio = cheap.noise_variance / tested.noise_variance
+    if np.log(ratio) ** 2 > 4**2 * (_noise(tested, 1.0) + _noise(cheap, 1.0)):
+        yield (
+            f"The cheap rows have {ratio:.3g} times the noise variance of the experiment, which is "
+            "more than chance. Rules that need Q assume that the two are the same."
+        )
+
+
+def _too_few_events(experiment: Sample) -> str | None:
+    """Return why no interval holds, if the outcome rarely differs from one value in some arm."""
+    outcome, treatment = experiment.outcome, experiment.treatment
+    assert treatment is not None
+    is_binary = outcome.two_values() is not None
+    usual = outcome.typical_value()
+    is_usual = outcome.values == usual
+    if not is_binary and is_usual.mean() <= 0.5:
+        return None
+    is_high = treatment.values > treatment.values.mean(dtype=float)
+    names = ("treated", "untreated") if treatment.two_values() else ("high-dose", "low-dose")
+    for arm, rows in zip(names, (is_high, ~is_high), strict=True):
+        size, same = int(rows.sum()), int(is_usual[rows].sum())
+        fewest = min(same, size - same) if is_binary else size - same
+        if fewest < LEAST_EVENTS:
+            found, needed = (
+                (
+                    f"is binary and takes its rarer value in {fewest}",
+                    "events and as many non-events",
+                )
+                if is_binary
+                else (f"differs from {usual:g} in {fewest}", "such events")
+            )
+            return (
+                f"The outcome {outcome.name!r} {found} of the experiment's {size:,} {arm} rows. "
+                f"No interval holds its level without {LEAST_EVENTS} {needed} in each arm."
+            )
+    return None

@@ -1,0 +1,71 @@
+"""One column of a user's table, as NumPy values that remember where they came from."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Numbers in their own dtype, or codes into ``labels``. A missing entry is NaN, or code −1.
+
+    ``values`` may be a view of the user's data, so nothing writes to it.
+    """
+
+    sample: str
+    name: Hashable
+    values: NDArray[Any]
+    labels: list[Any] | None = None
+    is_integer: bool = False
+    is_declared_category: bool = False
+
+    @property
+    def n_levels(self) -> int:
+        return len(self.labels or ())
+
+    def error(self, cause: str) -> ValueError:
+        """Return an error that names the sample and the column."""
+        return ValueError(f"In the {self.sample} sample, column {self.name!r} {cause}")
+
+    def with_numbers(self, values: NDArray[Any]) -> Self:
+        """Return this column with other numbers in it."""
+        return replace(self, values=values, labels=None)
+
+    def subset(self, keep: NDArray[np.bool_]) -> Self:
+        """Return some complete rows, without the labels that they do not use."""
+        if self.labels is None:
+            return replace(self, values=self.values[keep])
+        codes, used = pd.factorize(self.values[keep])
+        return replace(self, values=codes, labels=[self.labels[code] for code in used])
+
+    def glimpse(self) -> NDArray[Any]:
+        """Return up to about a thousand evenly spaced values."""
+        return self.values[:: len(self.values) // 1024 + 1]
+
+    def typical_value(self) -> float:
+        """Return a value of the column that is near its median."""
+        values = np.sort(self.glimpse())
+        return float(values[len(values) // 2])
+
+    def two_values(self) -> tuple[float, float] | None:
+        """Return the lowest and highest value, if the column has none in between."""
+        if len(np.unique(self.glimpse())) > 2:
+            return None
+        low, high = self.values.min(), self.values.max()
+        is_between = (self.values > low) & (self.values < high)
+        return None if is_between.any() else (float(low), float(high))
+
+
+def quote(labels: list[Any], limit: int = 4) -> str:
+    """Return the first few labels, for a message."""
+    shown = ", ".join(f"{label!r:.40}" for label in labels[:limit])
+    return shown + (", ..." if len(labels) > limit else "")
+
+
+def count_of(count: int, noun: str) -> str:
+    """Return "1 row" or "2,500 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

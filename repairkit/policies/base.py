@@ -48,6 +48,14 @@ class Policy(BaseEstimator, ABC):
         """
         raise NotImplementedError(f"{type(self).__name__} offers no map from points to evidence.")
 
+    def landmarks(self) -> Array:
+        """Return points, one in each column, where the engine should look for rare events too.
+
+        Its own search follows fixed rays, and can step over a thin region. The first landmark
+        should be the likeliest place for a wrong sign.
+        """
+        return np.empty((self.n_axes, 0))
+
     @property
     def integrable(self) -> bool:
         """Whether `from_points` is offered, and is no older than the way of drawing."""

@@ -1,41 +1,54 @@
-"""A χ² variable as a weighted function of a normal one, which avoids its slow quantiles."""
+"""χ² variables as weighted functions of normal ones, which avoids their slow quantiles."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from repairkit.validation import Array
 
 #: From here on a linear map has mild weights, and keeps V̂ − τ̂ exactly on one axis.
-_LINEAR_DOF = 200
+_LINEAR_DOF = 20_000
 #: Keeps an impossible point's variance positive, so that rules can be run on it.
 _FLOOR = 1e-6
 
 
-def scaled_chi_square(scores: Array, dof: float) -> tuple[Array, Array]:
-    """Return values of χ²/dof, and the log weights that make them exact for normal scores."""
-    shape = dof / 2
-    # The cube is Wilson and Hilferty's map, which removes nearly all of the skew.
-    power = 1 if dof >= _LINEAR_DOF else 3
-    excess = scores * (shape**-0.5 / power)
-    is_possible = excess.min() > _FLOOR - 1
-    bounded = excess if is_possible else np.maximum(excess, _FLOOR - 1)
-    log_root = np.log1p(bounded)
-    deviation = bounded if power == 1 else np.expm1(3 * log_root)
-    if dof < 1e12:
-        log_density = (shape * power - 1) * log_root - shape * deviation
-        log_weight = log_density + 0.5 * scores * scores - _stirling_remainder(shape)
-    else:
-        log_weight = shape * _log1p_remainder(bounded, log_root) - log_root
-    if not is_possible:
-        log_weight[excess < bounded] = -np.inf
-    return (1 + deviation if power == 1 else (1 + bounded) ** 3), log_weight
+class ChiSquareMap:
+    """Maps standard normal scores s to values (1 + step·s)**power of χ²/dof, one row for each dof.
 
+    The cube is Wilson and Hilferty's map, which removes nearly all the skew of a small sample. An
+    importance weight makes the law exact.
+    """
 
-def _log1p_remainder(x: Array, log1p: Array) -> Array:
-    """Return log(1 + x) − x + x²/2 without cancellation."""
-    square = x * x
-    return np.where(square < 1e-10, square * x * (1 / 3 - x / 4), log1p - x + square / 2)
+    def __init__(self, dofs: Sequence[float]) -> None:
+        shapes = [dof / 2 for dof in dofs]
+        powers = [1 if dof >= _LINEAR_DOF else 3 for dof in dofs]
+        self.steps = [shape**-0.5 / power for shape, power in zip(shapes, powers, strict=True)]
+        self._cubed = [row for row, power in enumerate(powers) if power == 3]
+        # The log weight is linear in log(1 + excess), in the value less 1, and in excess².
+        self._coefficients = np.array(
+            [shape * power - 1 for shape, power in zip(shapes, powers, strict=True)]
+            + [-shape for shape in shapes]
+            + [0.5 / step**2 for step in self.steps]
+        )
+        self._constant = sum(map(_stirling_remainder, shapes))
+
+    def __call__(self, excess: Array) -> tuple[Array, Array]:
+        """Return the values and the joint log weight, given each score times its step."""
+        terms = np.empty((3, *excess.shape))
+        bounded = np.maximum(excess, _FLOOR - 1, out=terms[1])
+        is_impossible = bounded != excess
+        np.log1p(bounded, out=terms[0])
+        np.square(bounded, out=terms[2])
+        values = bounded + 1
+        for row in self._cubed:
+            values[row] *= values[row] * values[row]
+            np.subtract(values[row], 1, out=bounded[row])
+        log_weight = self._coefficients @ terms.reshape(len(self._coefficients), -1)
+        log_weight -= self._constant
+        if np.count_nonzero(is_impossible):
+            log_weight[is_impossible.any(axis=0)] = -np.inf
+        return values, log_weight
 
 
 def _stirling_remainder(shape: float) -> float:

@@ -1,14 +1,44 @@
 """The fixed direct design, through its four sufficient statistics."""
 
 import math
+from typing import Self
 
 import numpy as np
 
 from repairkit.model.evidence import Evidence
-from repairkit.model.scenario import pooled_dof
+from repairkit.model.scenario import Scenario, pooled_dof
 from repairkit.policies.base import Policy
-from repairkit.policies.chi_square import scaled_chi_square
+from repairkit.policies.chi_square import ChiSquareMap
 from repairkit.validation import Array, Values
+
+#: Shares of τ at which to look for rules that act only while Q is small.
+_SMALL_GAPS = 3.0 ** -np.arange(1, 17)
+
+
+class _Law:
+    """The law of (ĉ, M, τ̂, V̂) in one scenario, and coordinates for it."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        tau, variance = scenario.tau, scenario.variance
+        self.errors = (
+            math.sqrt(tau / scenario.m),
+            math.sqrt(variance / scenario.k) if scenario.k else 0.0,
+        )
+        self.dofs = float(scenario.m - 1), float(pooled_dof(scenario.n, scenario.k))
+        gap_errors = tau * math.sqrt(2 / self.dofs[0]), variance * math.sqrt(2 / self.dofs[1])
+        self.contrast_se, self.gap_se = math.hypot(*self.errors), math.hypot(*gap_errors)
+        self.chi_squares = ChiSquareMap(self.dofs)
+        (first, second), (third, fourth) = self.errors, self.chi_squares.steps
+        sin, cos = first / self.contrast_se, second / self.contrast_se
+        gap_sin, gap_cos = (error / self.gap_se for error in gap_errors)
+        self.rotation = np.array(
+            [
+                [-first * sin, 0, first * cos, 0],
+                [second * cos, 0, second * sin, 0],
+                [0, -third * gap_sin, 0, third * gap_cos],
+                [0, fourth * gap_cos, 0, fourth * gap_sin],
+            ]
+        )
 
 
 class FixedDirect(Policy):
@@ -19,66 +49,48 @@ class FixedDirect(Policy):
 
     n_axes = 4
 
+    def fit(self, scenario: Scenario) -> Self:
+        super().fit(scenario)
+        self._law = _Law(scenario)
+        return self
+
     def draw(self, size: int, rng: np.random.Generator) -> Evidence:
-        observational_se, experimental_se = self._errors()
-        tau_shape, variance_shape = (dof / 2 for dof in self._dofs())
-        observational_noise, experimental_noise = rng.standard_normal((2, size))
-        return self._evidence(
-            observational_se * observational_noise,
-            experimental_se * experimental_noise,
-            rng.standard_gamma(tau_shape, size) / tau_shape,
-            rng.standard_gamma(variance_shape, size) / variance_shape,
-        )
+        law = self._law
+        errors = [rng.normal(0, error, size) for error in law.errors]
+        return self._evidence(errors, [rng.gamma(dof / 2, 2 / dof, size) for dof in law.dofs])
 
     def from_points(self, points: Array) -> tuple[Evidence, Values]:
         """Map points to evidence. The first axis carries M − ĉ and the second V̂ − τ̂.
 
         Rules turn on those two contrasts, so their jumps fall along the axes.
         """
-        scenario = self.scenario_
-        observational_se, experimental_se = self._errors()
-        tau_dof, variance_dof = self._dofs()
-        contrast = math.atan2(observational_se, experimental_se)
-        gap = math.atan2(scenario.tau / tau_dof**0.5, scenario.variance / variance_dof**0.5)
-        cos, sin = math.cos(contrast), math.sin(contrast)
-        gap_cos, gap_sin = math.cos(gap), math.sin(gap)
-        rotation = [
-            [-observational_se * sin, 0, observational_se * cos, 0],
-            [experimental_se * cos, 0, experimental_se * sin, 0],
-            [0, -gap_sin, 0, gap_cos],
-            [0, gap_cos, 0, gap_sin],
-        ]
-        observational_error, experimental_error, tau_score, variance_score = rotation @ points
-        tau_ratio, tau_log_weight = scaled_chi_square(tau_score, tau_dof)
-        variance_ratio, variance_log_weight = scaled_chi_square(variance_score, variance_dof)
-        evidence = self._evidence(
-            observational_error, experimental_error, tau_ratio, variance_ratio
-        )
-        return evidence, tau_log_weight + variance_log_weight
+        law = self._law
+        rotated = law.rotation @ points
+        ratios, log_weight = law.chi_squares(rotated[2:])
+        return self._evidence(rotated, ratios), log_weight
 
-    def _errors(self) -> tuple[float, float]:
-        scenario = self.scenario_
-        experimental_se = math.sqrt(scenario.variance / scenario.k) if scenario.k else 0.0
-        return math.sqrt(scenario.tau / scenario.m), experimental_se
+    def landmarks(self) -> Array:
+        """Return where M crosses ĉ, where it overshoots as far, and where V̂ − τ̂ is small."""
+        scenario, law = self.scenario_, self._law
+        distance = abs(scenario.h) / law.contrast_se
+        crossing = math.copysign(distance + 1 / max(distance, 1), -scenario.h)
+        sin, cos = (error / law.contrast_se for error in law.errors)
+        count = len(_SMALL_GAPS)
+        points = np.zeros((4, 2 + 2 * count))
+        points[0, 0] = points[0, 2 + count :] = crossing
+        points[::2, 1] = crossing * (sin * sin - cos * cos), -2 * crossing * sin * cos
+        gaps = (scenario.tau * _SMALL_GAPS - (scenario.h**2 + scenario.zeta)) / law.gap_se
+        points[1, 2 : 2 + count] = points[1, 2 + count :] = gaps
+        return points
 
-    def _dofs(self) -> tuple[float, float]:
-        scenario = self.scenario_
-        return float(scenario.m - 1), float(pooled_dof(scenario.n, scenario.k))
-
-    def _evidence(
-        self,
-        observational_error: Array,
-        experimental_error: Array,
-        tau_ratio: Array,
-        variance_ratio: Array,
-    ) -> Evidence:
+    def _evidence(self, errors: Values, ratios: Values) -> Evidence:
         scenario = self.scenario_
         m, n, k = float(scenario.m), float(scenario.n), float(scenario.k)
         return Evidence(
-            observational_coef=scenario.c + observational_error,
-            observational_variance=scenario.tau * tau_ratio,
-            experimental_coef=scenario.theta + experimental_error,
-            experimental_variance=scenario.variance * variance_ratio,
+            observational_coef=scenario.c + errors[0],
+            observational_variance=scenario.tau * ratios[0],
+            experimental_coef=scenario.theta + errors[1],
+            experimental_variance=scenario.variance * ratios[1],
             m=m,
             n=n,
             k=k,

@@ -4,11 +4,12 @@ import warnings
 
 import numpy as np
 
+from repairkit.risk.proposal import squared_lengths
 from repairkit.risk.trial import Trial
 from repairkit.validation import Array
 
-#: Below this log density, about 8 standard deviations out, no simulation would ever land.
-PLAUSIBLE = -32.0
+#: No simulation would ever land more standard deviations out than this.
+PLAUSIBLE_RADIUS = 8.0
 
 
 class Integrand:
@@ -23,13 +24,13 @@ class Integrand:
         """Return the losses, and the log density less its constant. Losses may be NaN."""
         self.evaluations += points.shape[1]
         evidence, log_weight = self.trial.policy.from_points(points)
-        log_density = log_weight - 0.5 * np.einsum("ij,ij->j", points, points)
+        log_density = log_weight - 0.5 * squared_lengths(points)
         return self.trial.losses(evidence, check=False), log_density
 
     def settle_undefined(self, points: Array, losses: Array, log_density: Array) -> None:
         """Raise if a rule is not finite on plausible data. Further out, count no loss and warn."""
         undefined = ~np.isfinite(losses)
-        plausible = log_density > PLAUSIBLE
+        plausible = log_density > -(PLAUSIBLE_RADIUS**2) / 2
         if (undefined & plausible).any():
             self.trial.losses(self.trial.policy.from_points(points[:, plausible])[0])
         if (np.isnan(losses) & ~plausible & (log_density > -np.inf)).any():

@@ -1,9 +1,10 @@
 """Rank-1 lattice rules, built component by component (Nuyens and Cools, 2006)."""
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
+from scipy import special
 
 from repairkit.validation import Array
 
@@ -30,7 +31,7 @@ def _powers_of_a_primitive_root(prime: int) -> Array:
     return powers[: prime - 1].astype(float)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def generating_vector(prime: int, n_axes: int) -> Array:
     """Return the lattice's first point. Its multiples, modulo 1, are the other points."""
     powers = _powers_of_a_primitive_root(prime) / prime
@@ -48,8 +49,36 @@ def generating_vector(prime: int, n_axes: int) -> Array:
     return np.array(vector)
 
 
-def lattice_points(size: int, n_axes: int, start: int = 0, stop: int | None = None) -> Array:
-    """Return points ``start`` to ``stop`` of the lattice of prime ``size``, one row per axis."""
-    points = generating_vector(size, n_axes)[:, None] * np.arange(start, stop or size)
-    points -= np.floor(points)
-    return points
+@cache
+def _normal_quantiles(cells: int) -> Array:
+    quantiles: Array = special.ndtri((np.arange(cells) + 0.5) / cells)
+    return quantiles
+
+
+def normal_lattice(size: int, shifts: Array, start: int = 0, step: int = 1) -> Array:
+    """Return the points of shifted lattices, mapped to standard normals.
+
+    Parameters
+    ----------
+    size : int
+        The prime number of points in the lattice.
+    shifts : ndarray of shape (n_axes, replicates)
+        Uniform on [0, 1).
+    start, step : int
+        Take every ``step``-th point, from ``start`` on.
+
+    Returns
+    -------
+    ndarray of shape (n_axes, replicates, points)
+    """
+    # Looking quantiles up is several times faster than computing them.
+    cells = 2**16 if size <= 2**15 else 2**20
+    steps = (generating_vector(size, len(shifts)) * cells)[:, None] * np.arange(start, size, step)
+    indices = steps.astype(np.intp)[:, None, :] + (shifts * cells).astype(np.intp)[:, :, None]
+    indices &= cells - 1
+    return _normal_quantiles(cells).take(indices)
+
+
+def fixed_cloud(size: int, n_axes: int) -> Array:
+    """Return evenly spread standard normal points, one in each column, and always the same."""
+    return normal_lattice(size, np.arange(1, n_axes + 1)[:, None] * 0.618 % 1)[:, 0]

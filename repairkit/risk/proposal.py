@@ -1,31 +1,27 @@
-"""The distributions that integration points are drawn from."""
+"""The Gaussian distributions that integration points are drawn from."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from repairkit.validation import Array
 
 
-def logistic(uniforms: Array) -> tuple[Array, Array]:
-    """Return standard logistic points, one row per axis, and their joint density."""
-    rest = 1 - uniforms
-    density: Array = (uniforms * rest).prod(axis=0)
-    return np.log(np.divide(uniforms, rest, out=rest), out=rest), density
-
-
 @dataclass(eq=False)
 class Proposal:
-    """An affine image of independent logistic variables.
-
-    Logistic tails outlast the Gaussian's, so weights stay bounded, and they fall smoothly to zero
-    at the faces of the unit cube, which is what makes a lattice rule converge fast.
+    """An affine image of independent standard normals.
 
     Attributes
     ----------
     centre, axes : ndarray
-        A point is ``centre + axes @ logistic``.
+        A point is ``centre + axes @ normals``.
+    log_volume : float
+        The logarithm of the size of the determinant of ``axes``.
+    is_wide : ndarray of bool
+        Whether each axis is wider than the density, and does not just match it.
     rows : list of int
         The figures that it serves.
     log_scale : float
@@ -34,28 +30,35 @@ class Proposal:
 
     centre: Array
     axes: Array
+    log_volume: float
+    is_wide: NDArray[np.bool_]
     rows: list[int]
-    log_scale: float = 0.0
-
-    @cached_property
-    def volume(self) -> float:
-        """The determinant of the map, in size."""
-        return abs(float(np.linalg.det(self.axes)))
+    log_scale: float
 
     @cached_property
     def _inverse(self) -> Array:
         return np.linalg.inv(self.axes)
 
-    def place(self, standard: Array) -> Array:
-        """Map standard logistic points."""
-        points = self.axes @ standard
+    def place(self, normals: Array) -> Array:
+        """Map standard normal points, one in each column."""
+        points = self.axes @ normals
         points += self.centre[:, None]
         return points
 
-    def density(self, points: Array) -> Array:
-        """Return the density at any points."""
-        halves = (0.5 * self._inverse) @ (points - self.centre[:, None])
-        with np.errstate(over="ignore"):
-            product = np.cosh(halves, out=halves).prod(axis=0)
-            density: Array = (0.25 ** len(halves) / self.volume) / (product * product)
-        return density
+    def log_density(self, points: Array) -> Array:
+        """Return the log density, less the standard normal's constant."""
+        normals = self._inverse @ (points - self.centre[:, None])
+        return -0.5 * squared_lengths(normals) - self.log_volume
+
+
+def centred_proposal(scales: list[float], n_rows: int) -> Proposal:
+    """Return the main proposal of a mixture: around typical data, and serving every figure."""
+    widths = np.array(scales)
+    log_volume = math.log(math.prod(scales))
+    return Proposal(0 * widths, np.diag(widths), log_volume, widths > 1, list(range(n_rows)), 0.0)
+
+
+def squared_lengths(points: Array) -> Array:
+    """Return the squared length of each column."""
+    lengths: Array = np.einsum("ij,ij->j", points, points)
+    return lengths

@@ -4,133 +4,148 @@ A rare event shows as a cliff: a figure's loss leaps from one radius to the next
 could matter is narrowed down along its ray, and those that belong to one event are merged.
 """
 
-import itertools
 import math
+import operator
 from dataclasses import dataclass
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from repairkit.risk.integrand import Integrand
-from repairkit.risk.trial import ASSESSMENT, WRONG_SIGN
+from repairkit.risk.scouting import Survey, directions, log_losses
+from repairkit.risk.trial import WRONG_SIGN
 from repairkit.validation import Array
 
-RADII = np.array(
-    [1, 1.7, 2.4, 3, 3.6, 4.3, 5.2, 6.3, 8, 10, 13, 17, 22, 29, 39, 60]
-    + [100 * 2.5**step for step in range(6)]
-    + [10**power for power in (5, 7, 10, 13)]
-)
 #: Nearer than this, the main lattice sees an event often enough.
-_NEAREST = 3
+_NEAREST = 3.3
 #: A cliff multiplies the loss by at least e³, which no polynomial does between two radii.
 _LEAP = 3.0
 #: Any figure but the logarithm of the wrong-sign MSE underflows below this.
 _UNDERFLOW = -740.0
-_POINTS_PER_PASS = 256
+#: Rays may miss an event's likeliest point by 15°, which costs this share of r² in log density.
+_OBLIQUE = 0.035
+#: A point is behind a peak past this share of its radius, which allows for a curved boundary.
+_BEHIND = 0.8
+_POINTS_PER_PASS = 768
 _MOST_PASSES = 12
-_MOST_EVENTS = 8
 
 
 @dataclass(eq=False)
 class Event:
-    """The likeliest point that the rays found in a rare event, and the figures that feel it."""
+    """The likeliest point that was found in a rare event, and the figures that feel it."""
 
     point: Array
     radius: float
+    log_density: float
     rows: list[int]
 
 
-@cache
-def _directions(n_axes: int) -> Array:
-    """Return unit columns: the axes, their diagonals, and more among the leading axes."""
-    unit = np.eye(n_axes)
-    halves = [*unit]
-    for one, other in itertools.combinations(unit, 2):
-        halves += [one + other, one - other]
-    for sign in (1, -1) if n_axes > 1 else ():
-        halves += [2.4 * unit[0] + sign * unit[1], unit[0] + 2.4 * sign * unit[1]]
-        for third in unit[2:3]:
-            halves += [unit[0] + sign * unit[1] + third, unit[0] + sign * unit[1] - third]
-    directions = np.array(halves) / np.linalg.norm(halves, axis=1, keepdims=True)
-    return np.concatenate([directions, -directions]).T
+class _Peak(NamedTuple):
+    """A point where one figure's loss times the density, whose log is the score, is high."""
+
+    row: int
+    score: float
+    log_density: float
+    radius: float
+    point: list[float]
+
+    def depth(self, point: list[float]) -> float:
+        """Return how far ``point`` lies in this peak's direction, as a share of its radius."""
+        return sum(map(operator.mul, point, self.point)) / (self.radius**2 + 1e-300)
 
 
-@cache
-def _scout_points(n_axes: int, reach: int) -> Array:
-    return (RADII[:reach, None] * _directions(n_axes)[:, None, :]).reshape(n_axes, -1)
-
-
-def log_losses(losses: Array) -> Array:
-    """Return log|loss|, and −inf wherever the loss is not a finite number."""
-    logs = np.log(np.abs(losses))
-    np.copyto(logs, -np.inf, where=~(logs < np.inf))
-    return logs
-
-
-def find_events(integrand: Integrand, rtol: float, farthest: float) -> list[Event]:
-    """Return the rare events, out to a radius of ``farthest``, that could move a figure."""
-    directions = _directions(integrand.n_axes)
-    reach = int(RADII.searchsorted(farthest, side="right"))
-    losses, log_density = integrand(_scout_points(integrand.n_axes, reach))
-    log_loss = log_losses(losses).reshape(len(losses), reach, -1)
-    log_density = log_density.reshape(reach, -1)
-    best = (log_loss + log_density).max(axis=(1, 2))
-    margin = np.full(len(best), 4.0)
-    margin[: ASSESSMENT + 1] = 2 - math.log(rtol)
+def find_events(integrand: Integrand, found: Survey, rtol: float) -> list[Event]:
+    """Return the rare events that could move a figure."""
+    scores = found.log_loss + found.log_density
+    best = scores.max(axis=1)
+    # How far, in log units, an event may fall below its figure and still matter.
+    margin = np.array([1 - math.log(rtol)] * 2 + [4.0] * (len(best) - 2))
     floor = np.maximum(best - margin, _UNDERFLOW)
     floor[WRONG_SIGN] = best[WRONG_SIGN] - margin[WRONG_SIGN]
+    # A loss marks a rare event only if it is much higher than is typical for its figure.
+    is_high = found.log_loss > best[:, None] + _NEAREST**2 / 2
 
+    units = directions(integrand.n_axes)
+    n_rays = units.shape[1]
+    end = n_rays * len(found.radii)
+    outer, inner = found.log_loss[:, n_rays:end], found.log_loss[:, : end - n_rays]
+    inner_density = found.log_density[: end - n_rays]
     # The cliff may stand just past the inner radius, so the outer loss gets the inner density.
-    outer, inner = log_loss[:, _NEAREST + 1 :], log_loss[:, _NEAREST:-1]
-    is_cliff = outer > np.maximum(inner, best[:, None, None] + 1) + _LEAP
-    is_cliff &= outer + log_density[_NEAREST:-1] > floor[:, None, None]
-    rows, steps, rays = np.unravel_index(np.flatnonzero(is_cliff), is_cliff.shape)
-    if not len(rows):
-        return []
-    steps += _NEAREST
-    low, width = RADII[steps], RADII[steps + 1] - RADII[steps]
+    is_cliff = (outer > inner + _LEAP) & (outer + inner_density > floor[:, None])
+    is_marked = is_high[:, end:] & (scores[:, end:] > floor[:, None])
+    is_cliff &= (is_cliff & is_high[:, n_rays:end]).any(axis=1)[:, None]
 
+    peaks = []
+    for row, index in zip(*np.nonzero(is_marked), strict=True):
+        point = found.landmarks[:, index].tolist()
+        score, log_density = scores[row, end + index], found.log_density[end + index]
+        peaks.append(_Peak(int(row), score, log_density, math.hypot(*point), point))
+    peaks = _leaders(peaks)
+    rows, places = np.nonzero(is_cliff)
+    steps, rays = np.divmod(places, n_rays)
+    units, low, high = units[:, rays], found.radii[steps], found.radii[steps + 1]
+    is_open = np.full(len(rows), True)
+    for peak in peaks:
+        # A cliff behind a landmark, and no likelier, is another view of the landmark's event.
+        is_behind = high * (peak.point @ units) > _BEHIND * peak.radius**2
+        is_open &= ~(
+            (rows == peak.row) & is_behind & (inner_density[places] < peak.log_density + 3.5)
+        )
+    if is_open.any():
+        stretches = rows[is_open], units[:, is_open], low[is_open], (high - low)[is_open]
+        peaks = _leaders(peaks + _narrow(integrand, *stretches, floor, margin))
+    return _merge(peaks, best.tolist())
+
+
+def _narrow(
+    integrand: Integrand,
+    rows: NDArray[np.intp],
+    units: Array,
+    low: Array,
+    width: Array,
+    floor: Array,
+    margin: Array,
+) -> list[_Peak]:
+    """Zoom in on each stretch of ray where the score peaks, and drop the low peaks."""
     for _ in range(_MOST_PASSES):
-        count = max(8, _POINTS_PER_PASS // len(rows))
+        count = min(max(8, _POINTS_PER_PASS // len(rows)), 256)
         width = width / count
-        radii = low[:, None] + width[:, None] * np.arange(1, count + 1)
-        points = directions[:, rays, None] * radii
-        losses, log_density = integrand(points.reshape(len(points), -1))
-        each = np.arange(len(rows))
-        scores = log_losses(losses.reshape(len(losses), *radii.shape)[rows, each])
-        scores += log_density.reshape(radii.shape)
-        peaks = scores.argmax(axis=1)
-        score, radius = scores[each, peaks], radii[each, peaks]
+        radii = low[:, None] + width[:, None] * np.arange(1.0, count + 1)
+        losses, log_density = integrand((units[:, :, None] * radii).reshape(len(units), -1))
+        each, log_density = np.arange(len(rows)), log_density.reshape(radii.shape)
+        scores = log_losses(losses.reshape(-1, *radii.shape)[rows, each]) + log_density
+        peaks = np.array([scores, log_density, radii])[:, each, scores.argmax(axis=1)]
+        score, _, radius = peaks
         np.maximum.at(floor, rows, score - margin[rows])
         doubt = 2 * radius * width
-        alive = score + doubt >= floor[rows]
-        rows, rays, score, radius, width, doubt = (
-            values[alive] for values in (rows, rays, score, radius, width, doubt)
-        )
-        if not (doubt > 1.5 + 1e-14 * radius**2).any():
+        alive = np.flatnonzero(score + doubt + _OBLIQUE * radius * radius > floor[rows])
+        rows, units, peaks, width = rows[alive], units[:, alive], peaks[:, alive], width[alive]
+        if not (doubt > 1.5 + 1e-14 * radius * radius)[alive].any():
             break
-        low, width = radius - width, 2 * width
-    return _merge(rows, directions[:, rays], radius, score)
+        low, width = peaks[2] - width, 2 * width
+    return list(map(_Peak, rows.tolist(), *peaks.tolist(), (units * peaks[2]).T.tolist()))
 
 
-def _merge(rows: Array, directions: Array, radii: Array, scores: Array) -> list[Event]:
-    """Keep the best point of each event. Whatever lies behind its tangent plane is part of it."""
-    events: list[Event] = []
-    points = (directions * radii).T
-    depths, radius = (points @ directions).tolist(), radii.tolist()
-    kept: dict[int, list[int]] = {}
-    leaders: list[int] = []
-    for index in np.lexsort((-scores, rows)).tolist():
-        row, depth = int(rows[index]), depths[index]
-        siblings = kept.setdefault(row, [])
-        if any(depth[other] > 0.8 * radius[other] for other in siblings):
+def _leaders(peaks: list[_Peak]) -> list[_Peak]:
+    """Keep the best peak of each event. Whatever lies behind its tangent plane is part of it."""
+    leaders: list[_Peak] = []
+    for peak in sorted(peaks, key=lambda peak: (peak.row, -peak.score)):
+        if not any(at.row == peak.row and at.depth(peak.point) > _BEHIND for at in leaders):
+            leaders.append(peak)
+    return leaders
+
+
+def _merge(peaks: list[_Peak], best: list[float]) -> list[Event]:
+    """Turn the far and high peaks into events, with one for all figures that peak at one place."""
+    events: dict[int, Event] = {}
+    for index, peak in enumerate(peaks):
+        if peak.radius < _NEAREST or peak.score - peak.log_density < best[peak.row] + _LEAP:
             continue
-        siblings.append(index)
-        for other, event in zip(leaders, events, strict=True):
-            if depth[other] > 0.999 * radius[index] and abs(radius[index] - event.radius) < 0.5:
-                event.rows.append(row)
+        for other, event in events.items():
+            if math.dist(peaks[other].point, peak.point) < 0.5 and peak.row not in event.rows:
+                event.rows.append(peak.row)
                 break
         else:
-            leaders.append(index)
-            events.append(Event(points[index], radius[index], [row]))
-    return events
+            events[index] = Event(np.array(peak.point), peak.radius, peak.log_density, [peak.row])
+    return list(events.values())

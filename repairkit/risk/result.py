@@ -53,14 +53,25 @@ class Risk:
 
 
 def summarise(
-    names: tuple[str, ...], replicates: Array, log_scale: float, draws: int, converged: bool
+    names: tuple[str, ...],
+    replicates: Array,
+    draws: int,
+    converged: bool,
+    log_scale: float = 0.0,
+    least_error: float = 0.0,
 ) -> Risk:
-    """Build a `Risk`. The wrong-sign row of ``replicates`` is in units of exp(log_scale)."""
+    """Build a `Risk` from one row of ``replicates`` for each figure.
+
+    The wrong-sign row is in units of exp(``log_scale``). No error is put below ``least_error``
+    times its figure.
+    """
     with np.errstate(invalid="ignore"):
-        means = (replicates.sum(axis=1) / replicates.shape[1]).tolist()
-        errors = standard_error(replicates).tolist()
+        totals = replicates.sum(axis=1) / replicates.shape[1]
+        errors = np.maximum(standard_error(replicates), least_error * np.abs(totals)).tolist()
+    means = totals.tolist()
     if means[WRONG_SIGN] > 0:
-        errors[WRONG_SIGN] /= means[WRONG_SIGN]
+        # A huge logarithm is known no better than the rounding of the evidence allows.
+        errors[WRONG_SIGN] = errors[WRONG_SIGN] / means[WRONG_SIGN] + 1e-14 * abs(log_scale)
         means[WRONG_SIGN] = math.log(means[WRONG_SIGN]) + log_scale
     else:
         means[WRONG_SIGN], errors[WRONG_SIGN] = -math.inf, math.nan

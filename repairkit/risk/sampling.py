@@ -28,5 +28,5 @@ def sample_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Genera
         allowed = np.maximum(rtol * mses.mean(axis=1), np.finfo(float).tiny)
         excess = float(np.max(standard_error(mses) / allowed))
         if excess <= 1 or max_draws - draws < GROUPS:
-            return summarise(trial.names, sums / (draws // GROUPS), 0.0, draws, excess <= 1)
+            return summarise(trial.names, sums / (draws // GROUPS), draws, excess <= 1)
         wanted = math.ceil(draws * min(1.1 * excess**2, 8))

@@ -1,0 +1,93 @@
+"""A first look at the losses: which axes they vary along, and where they leap far out."""
+
+import itertools
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from repairkit.risk.integrand import Integrand
+from repairkit.risk.lattice import fixed_cloud
+from repairkit.risk.proposal import squared_lengths
+from repairkit.risk.trial import ASSESSMENT
+from repairkit.validation import Array
+
+_RADII = [1.2, 2.2, 3, 3.6, 4.3, 5.2, 6.3, 8, 10, 14, 20, 28, 39, 70, 150, 400, 1e3, 4e3, 1e5, 1e13]
+_PAIRS = 31
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What the first look found.
+
+    Attributes
+    ----------
+    radii, landmarks : ndarray
+        Where it looked: at each radius along each of `directions`, and then at the landmarks.
+    log_loss : ndarray of shape (figures, points)
+        The logarithm of each loss's size there.
+    log_density : ndarray of shape (points,)
+        The log density there.
+    sensitivity : ndarray of shape (n_axes,)
+        Roughly, the relative change in the two MSEs' losses when one coordinate is drawn again.
+    """
+
+    radii: Array
+    landmarks: Array
+    log_loss: Array
+    log_density: Array
+    sensitivity: Array
+
+
+@cache
+def directions(n_axes: int) -> Array:
+    """Return unit columns: the axes, their diagonals, and more among the leading axes."""
+    unit = np.eye(n_axes)
+    halves = [*unit]
+    for one, other in itertools.combinations(unit, 2):
+        halves += [one + other, one - other]
+    for sign in (1, -1) if n_axes > 1 else ():
+        halves += [2.4 * unit[0] + sign * unit[1], unit[0] + 2.4 * sign * unit[1]]
+        for third in unit[2:3]:
+            halves += [unit[0] + sign * unit[1] + third, unit[0] + sign * unit[1] - third]
+    rays = np.array(halves) / np.linalg.norm(halves, axis=1, keepdims=True)
+    return np.concatenate([rays, -rays]).T
+
+
+@cache
+def _pairs(n_axes: int) -> tuple[Array, Array]:
+    """Return a widened cloud with copies of it that differ in one coordinate, and its weights."""
+    cloud = 1.6 * fixed_cloud(_PAIRS, n_axes)
+    copies = np.repeat(cloud[:, None], n_axes + 1, axis=1)
+    for axis in range(n_axes):
+        copies[axis, axis + 1] = cloud[axis, np.arange(_PAIRS) * 12 % _PAIRS - 1]
+    weights = np.exp(-0.5 * (1 - 1.6**-2) * squared_lengths(cloud))
+    return copies.reshape(n_axes, -1), weights / weights.sum()
+
+
+def log_losses(losses: Array) -> Array:
+    """Return log|loss|, and −inf wherever the loss is 0 or not finite."""
+    # The logarithm of 0 takes a slow path.
+    logs = np.log(np.fmax(np.abs(losses), 1e-300))
+    np.copyto(logs, -np.inf, where=np.abs(logs) > 690)
+    return logs
+
+
+def survey(integrand: Integrand, farthest: float) -> Survey:
+    """Evaluate the losses on the rays and at the policy's landmarks, out to ``farthest``."""
+    n_axes = integrand.n_axes
+    landmarks = integrand.trial.policy.landmarks()
+    distances = np.sqrt(squared_lengths(landmarks))
+    # A shell just inside the first landmark shows whether any ray meets an event sooner.
+    shell = [at - 3 / at for at in distances[:1].tolist() if at > 5]
+    radii = np.array([at for at in sorted(_RADII + shell) if at <= farthest])
+    if farthest < _RADII[-1]:
+        landmarks = landmarks[:, distances <= farthest]
+    pairs, weights = _pairs(n_axes)
+    rays = (radii[:, None] * directions(n_axes)[:, None, :]).reshape(n_axes, -1)
+    losses, log_density = integrand(np.concatenate([rays, landmarks, pairs], axis=1))
+    end = rays.shape[1] + landmarks.shape[1]
+    paired = losses[: ASSESSMENT + 1, end:].reshape(-1, n_axes + 1, _PAIRS)
+    changes = np.abs(paired[:, 1:] - paired[:, :1]) @ weights
+    sensitivity = (changes / (paired[:, :1] @ weights + 1e-300)).max(axis=0)
+    return Survey(radii, landmarks, log_losses(losses[:, :end]), log_density[:end], sensitivity)

@@ -1,0 +1,111 @@
+"""One proposal's share of every figure, from randomly shifted lattices."""
+
+import math
+from contextlib import nullcontext
+
+import numpy as np
+
+from repairkit.risk.integrand import Integrand
+from repairkit.risk.lattice import normal_lattice, prime_at_most
+from repairkit.risk.proposal import Proposal, squared_lengths
+from repairkit.validation import Array
+
+REPLICATES = 8
+#: A lattice rule's variance falls about as size**-RATE where a rule jumps, and faster elsewhere.
+RATE = 1.6
+#: Lattice points per batch. With all replicates, a batch's arrays stay in the processor's cache.
+_CHUNK = 1024
+#: Each replicate has its own width. With one width, a jump along an axis leaves only two possible
+#: estimates, and the replicates often agree by chance.
+_STRETCH = np.linspace(-0.06, 0.06, REPLICATES)
+#: Proposals whose log densities differ by more than this share no points.
+_APART = 60.0
+
+
+class Share:
+    """The part of the integral that falls to one proposal of a mixture.
+
+    Where proposals for one figure overlap, they split each point's loss by their densities.
+
+    Attributes
+    ----------
+    estimates : ndarray of shape (figures, REPLICATES)
+        Independent estimates, in units of exp(``proposal.log_scale``).
+    size : float
+        The size of one lattice that would be as precise as all those behind them.
+    """
+
+    def __init__(self, integrand: Integrand, proposal: Proposal, mixture: list[Proposal]) -> None:
+        self.integrand, self.proposal = integrand, proposal
+        self.is_main = proposal is mixture[0]
+        self.rivals = [
+            other
+            for other in mixture
+            if other is not proposal
+            and abs(other.log_scale - proposal.log_scale) < _APART
+            and not set(other.rows).isdisjoint(proposal.rows)
+        ]
+        self.estimates = np.zeros((len(mixture[0].rows), REPLICATES))
+        self.size = 0.0
+
+    def add_lattice(self, size: int, rng: np.random.Generator) -> None:
+        """Average in one more lattice rule of about ``size`` points."""
+        shifts = rng.random((self.integrand.n_axes, REPLICATES))
+        # Far out, a rule may overflow on data that it would never meet.
+        with nullcontext() if self.is_main else np.errstate(all="ignore"):
+            estimates = self._rule(prime_at_most(size), shifts)
+        combined = (self.size**RATE + size**RATE) ** (1 / RATE)
+        if self.size:
+            weight = (size / combined) ** RATE
+            estimates = weight * estimates + (1 - weight) * self.estimates
+        self.estimates, self.size = estimates, combined
+
+    def spreads(self, row: int) -> Array:
+        """Return the root mean square of each coordinate, weighted by a figure's loss."""
+        points, losses, weights = self._last_batch
+        weights = losses[row] * weights.ravel() + 1e-300
+        spreads: Array = np.sqrt((points * points) @ weights / weights.sum())
+        return spreads
+
+    def _rule(self, size: int, shifts: Array) -> Array:
+        proposal, n_axes = self.proposal, self.integrand.n_axes
+        stretch = 1 + proposal.is_wide[:, None] * _STRETCH
+        sums, mass = 0.0, 0.0
+        # Interleaved batches, so that each one spreads over the whole proposal.
+        batches = math.ceil(size / _CHUNK)
+        for batch in range(batches):
+            normals = normal_lattice(size, shifts, batch, batches)
+            log_weights = squared_lengths(normals.reshape(n_axes, -1))
+            log_weights *= 0.5
+            normals *= stretch[:, :, None]
+            points = proposal.place(normals.reshape(n_axes, -1))
+            losses, log_density = self.integrand(points)
+            if not math.isfinite(losses.sum()):
+                self.integrand.settle_undefined(points, losses, log_density)
+            if self.rivals:
+                self._split(losses, points)
+            log_weights += log_density
+            if not self.is_main:
+                np.minimum(log_weights - proposal.log_scale, 600.0, out=log_weights)
+            weights = np.exp(log_weights, out=log_weights).reshape(REPLICATES, -1)
+            sums += np.vecdot(losses.reshape(len(losses), REPLICATES, -1), weights)
+            mass += weights.sum(axis=1)
+        self._last_batch = points, losses, weights
+        if self.is_main:
+            # The weights must average 1, and dividing by their mean makes a constant loss exact.
+            return np.divide(sums, mass)
+        served = np.zeros((len(losses), 1))
+        served[proposal.rows] = math.exp(proposal.log_volume) / size
+        return np.where(served, sums, 0.0) * served * stretch.prod(axis=0)
+
+    def _split(self, losses: Array, points: Array) -> None:
+        own_log_density = self.proposal.log_density(points)
+        totals: dict[int, Array] = {}
+        for rival in self.rivals:
+            log_ratio = rival.log_density(points) - own_log_density
+            # Bounded, because exp is slow where it underflows.
+            ratio = np.exp(np.minimum(np.maximum(log_ratio, -99.0), 99.0))
+            for row in set(rival.rows).intersection(self.proposal.rows):
+                totals[row] = totals.get(row, 1.0) + ratio
+        for row, total in totals.items():
+            losses[row] /= total

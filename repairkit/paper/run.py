@@ -1,0 +1,113 @@
+"""Run suites, and write what they found."""
+
+import io
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from repairkit.evaluation.files import versions
+from repairkit.paper.folder import Folder
+from repairkit.paper.page import render
+from repairkit.paper.suite import Bench, Suite
+from repairkit.paper.suites import SUITES
+from repairkit.validation import check_choice, check_count
+
+REPORT, COMPARISONS = "report.html", "comparisons.csv"
+
+
+def reproduce(
+    out: str | os.PathLike[str],
+    suites: str | Sequence[str] | None = None,
+    *,
+    seed: int = 0,
+    n_jobs: int = -1,
+    announce: Callable[[str], object] | None = None,
+) -> pd.DataFrame:
+    """Run the paper's suites, and write their tables, pictures, manifest and report.
+
+    Parameters
+    ----------
+    out : path
+        The folder, which is made if need be. Other suites that it holds stay in the report. A
+        file that is not this command's own is never replaced: that is refused before any work.
+    suites : str or list of str, optional
+        The names of the suites to run. By default all.
+    seed : int, default=0
+        The seed of every suite.
+    n_jobs : int, default=-1
+        The number of workers, with -1 for all cores. It never changes a figure.
+    announce : callable, optional
+        Gets a line of text as each suite ends.
+
+    Returns
+    -------
+    DataFrame
+        The comparisons of the suites that were run. ``agrees`` is False where one is out of
+        tolerance.
+    """
+    given = [suites] if isinstance(suites, str) else suites
+    names = list(dict.fromkeys(SUITES if given is None else given))
+    for name in names or [None]:
+        check_choice("suites", name, SUITES)
+    seed = check_count("seed", seed)
+    path = Path(out).expanduser()
+    to_write = [REPORT, COMPARISONS, *(file for name in names for file in _file_names(name))]
+    Folder(path, to_write)
+
+    entries, files = {}, {}
+    for name in names:
+        entries[name], contents = _run_suite(SUITES[name], seed, n_jobs)
+        files.update(zip(_file_names(name), contents, strict=True))
+        if announce:
+            agreed = [line["agrees"] for line in entries[name]["comparisons"]]
+            announce(f"{name}: {sum(agreed)} of {len(agreed)} agree")
+
+    # The folder may have changed while the suites ran.
+    folder = Folder(path, to_write)
+    known = folder.suites | entries
+    shown = {name: known[name] for name in SUITES if name in known}
+    pictures = {name: files.get(f"{name}.png") or folder.read(f"{name}.png") for name in shown}
+    files[REPORT] = render(shown, pictures, [name for name in SUITES if name not in shown]).encode()
+    files[COMPARISONS] = _csv(_comparisons(shown))
+    folder.write(files, shown)
+    return _comparisons(entries)
+
+
+def _file_names(suite: str) -> list[str]:
+    return [f"{suite}.csv", f"{suite}.png"]
+
+
+def _run_suite(suite: Suite, seed: int, n_jobs: int) -> tuple[dict[str, Any], list[bytes]]:
+    """Return a suite's entry in the manifest, and the contents of its files."""
+    findings = suite.run(Bench(seed, suite.rtol, n_jobs))
+    findings.figure.savefig(picture := io.BytesIO(), format="png", dpi=130)
+    entry = {
+        "title": suite.title,
+        "setting": suite.setting,
+        "seed": seed,
+        "rtol": suite.rtol,
+        "versions": versions() | {"matplotlib": version("matplotlib")},
+        "rows": len(findings.frame),
+        "rows_short_of_rtol": int((findings.frame["status"] != "ok").sum()),
+        "files": _file_names(suite.name),
+        "remark": findings.remark,
+        "comparisons": [asdict(comparison) for comparison in findings.comparisons],
+    }
+    return entry, [_csv(findings.frame), picture.getvalue()]
+
+
+def _comparisons(entries: dict[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame(
+        [{"suite": name} | line for name, entry in entries.items() for line in entry["comparisons"]]
+    )
+
+
+def _csv(frame: pd.DataFrame) -> bytes:
+    text: str = frame.to_csv(index=False, lineterminator="\n")
+    # The mark tells a spreadsheet that the Greek letters are UTF-8.
+    return text.encode("utf-8-sig" if not text.isascii() else "ascii")

@@ -1,0 +1,71 @@
+"""What a suite is given, and what it hands back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from repairkit import Evaluator, RepairPipeline, Results
+from repairkit.paper.comparison import Comparison
+
+#: The paper's usual budget and allowance, for ``derive``.
+CUBIC: dict[str, Callable[..., Any]] = {"m": lambda k: k**3, "n": lambda m: m}
+ALLOWANCE: dict[str, Callable[..., Any]] = {"eta": lambda z, k: z / k}
+
+
+@dataclass(frozen=True)
+class Bench:
+    """The seed, the accuracy and the workers of one suite."""
+
+    seed: int
+    rtol: float
+    n_jobs: int
+
+    def evaluate(self, pipelines: Mapping[str, RepairPipeline], grid: Any, **more: Any) -> Results:
+        """Run an Evaluator. A cell that fails stops it, so no figure can rest on part of a grid."""
+        return Evaluator(
+            pipelines,
+            grid,
+            rtol=self.rtol,
+            random_state=self.seed,
+            n_jobs=self.n_jobs,
+            on_error="raise",
+            progress=False,
+            **more,
+        ).run()
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A suite's table, its picture, its comparisons and any remark on what it found."""
+
+    frame: pd.DataFrame
+    figure: Figure
+    comparisons: list[Comparison]
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Suite:
+    """One experiment: its name on the command line, its setting in words, and its code."""
+
+    name: str
+    title: str
+    setting: str
+    run: Callable[[Bench], Findings]
+    rtol: float = 1e-3
+
+
+def canvas(rows: int = 1, columns: int = 1) -> tuple[Figure, Any]:
+    """Return a figure and its axes, without pyplot, so that no window opens."""
+    size = (8.5, 4.2) if rows * columns == 1 else (11, 3.7 * rows)
+    figure = Figure(figsize=size, layout="constrained")
+    return figure, figure.subplots(rows, columns)
+
+
+def rows_of(frame: pd.DataFrame, pipeline: str, **keys: Any) -> pd.DataFrame:
+    """Return a pipeline's rows at the given values of grid keys."""
+    wanted = pd.Series({"pipeline": pipeline, **keys})
+    return frame[(frame[wanted.index] == wanted).all(axis=1)]

@@ -1,0 +1,78 @@
+"""The suite on the residual strength |h|ᵖ."""
+
+import math
+
+import pandas as pd
+
+from repairkit import RepairPipeline, theory
+from repairkit.assessors import JointStrength, MeanStrength, VarianceStrength
+from repairkit.paper.comparison import OURS, Comparison, claim, within
+from repairkit.paper.suite import Bench, Findings, Suite, canvas, rows_of
+from repairkit.plotting import RiskDisplay
+
+_POWER = "assessor__power"
+_COUNTS = [2**8, 2**14, 2**20]
+#: With m = n = k^growth, these fall in the three regimes.
+_GROWTHS = [1, 1.5, 3]
+_SLOPE_MARGIN = 0.05
+
+
+def _strength(bench: Bench) -> Findings:
+    methods = {"joint": JointStrength(), "mean": MeanStrength(), "variance": VarianceStrength()}
+    frame = bench.evaluate(
+        {name: RepairPipeline(assessor=method) for name, method in methods.items()},
+        {
+            _POWER: [1.25, 1.5, 1.75],
+            "growth": _GROWTHS,
+            "k": _COUNTS,
+            "h": [0, *(2 ** (-step / 2) for step in range(35))],
+        },
+        derive={"m": lambda k, growth: round(k**growth), "n": lambda m: m},
+    ).frame
+    cell = [_POWER, "growth", "k"]
+    worst = frame.loc[frame.groupby(["pipeline", *cell])["assessment_mse"].idxmax()]
+    risks = worst.pivot(index=cell, columns="pipeline", values="assessment_mse")
+    comparisons = []
+    for rival, published in [("mean", "21 of 27"), ("variance", "26 of 27")]:
+        wins = risks["joint"] < risks[rival]
+        quantity = f"Cells where the joint method beats the {rival} method"
+        found = f"{wins.sum()} of {len(wins)}"
+        comparisons.append(claim(quantity, published, found, "more than half", wins.mean() > 0.5))
+    paths = rows_of(worst, "joint").groupby([_POWER, "growth"])
+    comparisons += [_slope(power, path) for (power, _), path in paths]
+
+    figure, axes = canvas(columns=3)
+    for ax, growth in zip(axes, _GROWTHS, strict=True):
+        shown = worst[(worst[_POWER] == 1.5) & (worst["growth"] == growth)]
+        RiskDisplay.from_results(shown, "k", ax=ax)
+        ax.set(title=f"m = n = $k^{{{growth}}}$, p = 1.5", ylabel="Worst MSE over h")
+    for ax in axes[:-1]:
+        ax.get_legend().remove()
+    excess = (risks["joint"] / risks[["mean", "variance"]].min(axis=1)).max()
+    remark = f"The joint method's worst MSE is at most {excess:.2g} times that of the better rival."
+    return Findings(frame, figure, comparisons, remark)
+
+
+def _slope(power: float, path: pd.DataFrame) -> Comparison:
+    """Compare the slope in log k, between the last two counts, with that of the rate."""
+    ends = list(path.tail(2).itertuples())
+    channels = [(end.m, end.k, theory.auxiliary_precision(end.m, end.n, end.k)) for end in ends]
+    rates = [theory.target_rate("residual_strength", *each, power=power) for each in channels]
+    expected, measured = (
+        math.log(last / first, ends[1].k / ends[0].k)
+        for first, last in (rates, [end.assessment_mse for end in ends])
+    )
+    regime = theory.strength_regime(*channels[1])
+    quantity = f"Slope of the joint method's worst MSE, p = {power}, {regime} regime"
+    return within(quantity, f"{expected:.3f}", measured, _SLOPE_MARGIN, OURS)
+
+
+STRENGTH = Suite(
+    "strength",
+    "Residual strength",
+    "Our 27 cells: p = 1.25, 1.5 and 1.75, k = 2⁸, 2¹⁴ and 2²⁰, and m = n = k, k√k and k³, one for "
+    "each regime. A cell's risk is the worst over 36 values of h. The three methods and their "
+    "rates are our reconstruction. Slopes are of log MSE in log k, between the last two counts.",
+    _strength,
+    rtol=3e-3,
+)

@@ -11,8 +11,8 @@ PAPER_DRAWS = 20_000
 
 STATED, INFERRED, DIRECTION, OURS = "stated", "inferred", "direction", "ours"
 BASES = {
-    STATED: "The source gives the setting, so this is an independent check.",
-    INFERRED: "We inferred part of the setting (†), so agreement is a fit and no independent check.",
+    STATED: "The source gives the setting. The formulas behind it are our reconstruction.",
+    INFERRED: "We inferred part of the setting (†), so agreement is a fit, not a check.",
     DIRECTION: "The paper's grid is unknown. We chose one, and compare the direction only.",
     OURS: "Not from a publication: our own theory, or a separate implementation of the model.",
 }

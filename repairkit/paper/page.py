@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from typing import Any
 
-from repairkit.paper.comparison import BASES, NOISE, PAPER_DRAWS
+from repairkit.paper.comparison import BASES, DIRECTION, NOISE, PAPER_DRAWS
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: white;
        max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }
 h2 { margin-top: 2.5rem; border-top: 1px solid #ccc; padding-top: 1.2rem; }
+td:nth-child(2):not(:nth-last-child(2)) { white-space: nowrap; }
 .table { overflow-x: auto; }
 table { border-collapse: collapse; width: 100%; font-size: 0.88rem; margin: 0.6rem 0; }
 th, td { text-align: left; padding: 0.3rem 0.6rem; border-bottom: 1px solid #ddd;
@@ -63,7 +64,7 @@ def render(suites: Mapping[str, Any], pictures: Mapping[str, bytes], not_run: li
 def _section(name: str, entry: dict[str, Any], picture: bytes) -> str:
     fields = ("quantity", "expected", "measured", "tolerance", "basis")
     rows = [
-        [*(escape(line[field]) for field in fields), _mark(line["agrees"])]
+        [*(escape(line[field]) for field in fields), _verdict(line)]
         for line in entry["comparisons"]
     ]
     versions = ", ".join(f"{package} {version}" for package, version in entry["versions"].items())
@@ -90,9 +91,14 @@ def _table(header: list[str], rows: Iterable[list[str]]) -> str:
     return f'<div class="table"><table><tr>{head}</tr>\n{body}</table></div>'
 
 
-def _mark(agrees: bool, words: str = "") -> str:
+def _verdict(line: dict[str, Any]) -> str:
+    good = "same direction" if line["basis"] == DIRECTION else "agrees"
+    return _mark(line["agrees"], good if line["agrees"] else "differs")
+
+
+def _mark(agrees: bool, words: str) -> str:
     kind, sign = ("agrees", "✓") if agrees else ("differs", "✗")
-    return f'<span class="{kind}">{sign} {words or kind}</span>'
+    return f'<span class="{kind}">{sign} {words}</span>'
 
 
 def _tally(lines: list[dict[str, Any]]) -> str:

@@ -52,14 +52,17 @@ def reproduce(
     """
     given = [suites] if isinstance(suites, str) else suites
     names = list(dict.fromkeys(SUITES if given is None else given))
-    for name in names or [None]:
+    if not names:
+        raise ValueError(f"suites must name at least one of {', '.join(SUITES)}; got none.")
+    for name in names:
         check_choice("suites", name, SUITES)
     seed = check_count("seed", seed)
     path = Path(out).expanduser()
     to_write = [REPORT, COMPARISONS, *(file for name in names for file in _file_names(name))]
     Folder(path, to_write)
 
-    entries, files = {}, {}
+    entries = {}
+    files: dict[str, bytes] = {}
     for name in names:
         entries[name], contents = _run_suite(SUITES[name], seed, n_jobs)
         files.update(zip(_file_names(name), contents, strict=True))

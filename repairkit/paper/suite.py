@@ -69,3 +69,8 @@ def rows_of(frame: pd.DataFrame, pipeline: str, **keys: Any) -> pd.DataFrame:
     """Return a pipeline's rows at the given values of grid keys."""
     wanted = pd.Series({"pipeline": pipeline, **keys})
     return frame[(frame[wanted.index] == wanted).all(axis=1)]
+
+
+def worst_rows(frame: pd.DataFrame, figure: str, *keys: str) -> pd.DataFrame:
+    """Return the row with the largest figure, for each pipeline and value of the keys."""
+    return frame.loc[frame.groupby(["pipeline", *keys], sort=False)[figure].idxmax()]

@@ -78,13 +78,13 @@ def _gating(bench: Bench) -> Findings:
     comparison = claim(
         "Largest change that the diagnostic gate makes to the total MSE",
         "under 4e-24",
-        f"{change:.2%} of the MSE",
+        f"{paired['difference'].abs().max():.1g}, and {change:.1g} of the MSE",
         "under 1% of the MSE",
         change < 0.01,
     )
     remark = (
-        f"Our integration resolves that ratio to about {paired['ratio_se'].max():.2%} (the largest "
-        "standard error), so it shows that the change is negligible and does not measure it."
+        "Our integration does not aim at the rare draws in which the gate closes on a right sign. "
+        "It shows that the change is negligible, and does not measure its size."
     )
     return Findings(frame, figure, [comparison], remark)
 

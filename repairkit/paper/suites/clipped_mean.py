@@ -138,4 +138,6 @@ STEIN = Suite(
     "Stein's estimate and clipping",
     "The clipped mean at k = 16 and m = n = 128†.",
     _stein,
+    # The two probabilities converge more slowly than the MSEs that rtol governs.
+    rtol=2e-5,
 )

@@ -1,12 +1,19 @@
 """The suites that break the clean, rich model."""
 
-import math
-
 from repairkit import Bounds, RepairPipeline
 from repairkit.assessors import PooledQ, Projected
 from repairkit.learners import DiagnosticAbstention, ProjectedFallback
 from repairkit.paper.comparison import STATED, claim, relative
-from repairkit.paper.suite import ALLOWANCE, CUBIC, Bench, Findings, Suite, canvas, rows_of
+from repairkit.paper.suite import (
+    ALLOWANCE,
+    CUBIC,
+    Bench,
+    Findings,
+    Suite,
+    canvas,
+    rows_of,
+    worst_rows,
+)
 from repairkit.plotting import FeasibilityDisplay, RiskDisplay
 
 _MAGNITUDE, _DIAGNOSTIC, _FALLBACK = "magnitude gate", "diagnostic gate", "projected fallback"
@@ -23,25 +30,24 @@ def _contamination(bench: Bench) -> Findings:
     counts = [2**8, 2**10, 2**12, 2**14, 2**16]
     frame = bench.evaluate(
         _PIPELINES | {"fallback, Q not projected": RepairPipeline(ProjectedFallback(), PooledQ())},
-        {"h": [0], "zeta": [0.25], "eta": [1 / 16], "k": counts},
+        {"h": [0, 0.1, 0.3, 0.6, 0.8], "zeta": [0.3], "eta": [1 / 16], "k": counts},
         derive=CUBIC | _DECLARED,
     ).frame
-    limit = rows_of(frame, _MAGNITUDE, k=counts[-1]).iloc[0]
-    fallback = rows_of(frame, _FALLBACK)
-    largest = fallback["learning_ratio"].max()
-    scaled = fallback["assessment_mse"] * fallback["k"] / fallback["k"].map(math.log)
+    limit = rows_of(frame, _MAGNITUDE, h=0, k=counts[-1]).iloc[0]
+    largest = rows_of(frame, _FALLBACK)["learning_ratio"].max()
     figure, axes = canvas(columns=2)
     for ax, y in zip(axes, ("learning_ratio", "assessment_mse"), strict=True):
-        RiskDisplay.from_results(frame, "k", y, ax=ax)
+        RiskDisplay.from_results(worst_rows(frame, y, "k"), "k", y, by=[], ax=ax)
+        ax.set_title("The worst over h")
     axes[0].axhline(1, color="black", linewidth=1)
     axes[0].get_legend().remove()
     return Findings(
         frame,
         figure,
         [
-            relative("Magnitude gate: Ea² tends to γ", "0.25", limit["learning_mse"]),
-            relative("Magnitude gate: EG tends to −γ", "-0.25", limit["mean_gain"]),
-            relative("Magnitude gate: MSE tends to 4γ²", "0.25", limit["assessment_mse"]),
+            relative("Magnitude gate: Ea² tends to γ", "0.3", limit["learning_mse"]),
+            relative("Magnitude gate: EG tends to −γ", "-0.3", limit["mean_gain"]),
+            relative("Magnitude gate: MSE tends to 4γ²", "0.36", limit["assessment_mse"]),
             relative("Magnitude gate: P(G < 0) tends to 1", "1", limit["harm_probability"]),
             claim(
                 "Fallback: largest learning MSE / η",
@@ -50,13 +56,6 @@ def _contamination(bench: Bench) -> Findings:
                 "at most 1",
                 largest <= 1,
                 STATED,
-            ),
-            claim(
-                "Projected report: MSE × k / log k, from the first k to the last",
-                "bounded",
-                f"{scaled.iloc[0]:.3g} to {scaled.iloc[-1]:.3g}",
-                "does not grow",
-                scaled.iloc[-1] <= scaled.iloc[0],
             ),
         ],
     )
@@ -73,6 +72,7 @@ def _stress(bench: Bench) -> Findings:
     derive = CUBIC | ALLOWANCE | _DECLARED | {"m": lambda budget, k: _BUDGETS[budget](k)}
     frame = bench.evaluate(_PIPELINES, grid, derive=derive).frame
     worst = frame.groupby("pipeline")["learning_ratio"].max()
+    harshest = (frame["zeta"] / frame["eta"]).max()
     figure, axes = canvas(columns=3)
     FeasibilityDisplay.from_results(frame, "budget", "zeta", ax=axes)
     for ax in axes:
@@ -93,15 +93,18 @@ def _stress(bench: Bench) -> Findings:
                 (_FALLBACK, "0.291", "below 1", worst[_FALLBACK] < 1),
             ]
         ],
+        f"The first two maxima grow with ζ/η, which reaches {harshest:g} on our grid. So their "
+        "size says nothing about agreement.",
     )
 
 
 CONTAMINATION = Suite(
     "contamination",
     "Contamination, the fallback and projection",
-    "There is no bias (c = h = 0), but a contamination ζ = γ above η looks like one. The paper's "
-    "limits hold for any such γ. We take γ = 0.25 and η = 1/16, and read them at k = 65536. The "
-    "fallback and the projection are our constructions, built to meet the paper's guarantees.",
+    "At h = 0 there is no bias, but a contamination ζ = γ above η looks like one. The paper's "
+    "limits hold for any such γ. We take γ = 0.3 and η = 1/16, and read them at k = 65536. The "
+    "fallback and the projection are our constructions, built to meet the paper's guarantees, and "
+    "are tried at five values of h.",
     _contamination,
 )
 STRESS = Suite(

@@ -7,13 +7,14 @@ import pandas as pd
 from repairkit import RepairPipeline, theory
 from repairkit.assessors import JointStrength, MeanStrength, VarianceStrength
 from repairkit.paper.comparison import OURS, Comparison, claim, within
-from repairkit.paper.suite import Bench, Findings, Suite, canvas, rows_of
+from repairkit.paper.suite import Bench, Findings, Suite, canvas, rows_of, worst_rows
 from repairkit.plotting import RiskDisplay
 
 _POWER = "assessor__power"
 _COUNTS = [2**8, 2**14, 2**20]
 #: With m = n = k^growth, these fall in the three regimes.
-_GROWTHS = [1, 1.5, 3]
+_GROWTH_NAMES = {1: "k", 1.5: "k√k", 3: "k³"}
+_GROWTHS = list(_GROWTH_NAMES)
 _SLOPE_MARGIN = 0.05
 
 
@@ -30,7 +31,7 @@ def _strength(bench: Bench) -> Findings:
         derive={"m": lambda k, growth: round(k**growth), "n": lambda m: m},
     ).frame
     cell = [_POWER, "growth", "k"]
-    worst = frame.loc[frame.groupby(["pipeline", *cell])["assessment_mse"].idxmax()]
+    worst = worst_rows(frame, "assessment_mse", *cell)
     risks = worst.pivot(index=cell, columns="pipeline", values="assessment_mse")
     comparisons = []
     for rival, published in [("mean", "21 of 27"), ("variance", "26 of 27")]:
@@ -44,12 +45,16 @@ def _strength(bench: Bench) -> Findings:
     figure, axes = canvas(columns=3)
     for ax, growth in zip(axes, _GROWTHS, strict=True):
         shown = worst[(worst[_POWER] == 1.5) & (worst["growth"] == growth)]
-        RiskDisplay.from_results(shown, "k", ax=ax)
-        ax.set(title=f"m = n = $k^{{{growth}}}$, p = 1.5", ylabel="Worst MSE over h")
+        RiskDisplay.from_results(shown, "k", by=[], ax=ax)
+        ax.set(title=f"m = n = {_GROWTH_NAMES[growth]}, p = 1.5", ylabel="Worst MSE over h")
     for ax in axes[:-1]:
         ax.get_legend().remove()
     excess = (risks["joint"] / risks[["mean", "variance"]].min(axis=1)).max()
-    remark = f"The joint method's worst MSE is at most {excess:.2g} times that of the better rival."
+    losses = (risks["joint"] >= risks["variance"]).xs(_GROWTHS[-1], level="growth")
+    remark = (
+        f"At m = n = k³ the variance method is the better one in {losses.sum()} of {len(losses)} "
+        f"cells. The joint method's worst MSE is at most {excess:.2g} times the better rival's."
+    )
     return Findings(frame, figure, comparisons, remark)
 
 

@@ -1,0 +1,176 @@
+import hashlib
+import json
+import math
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from repairkit import Evaluator, RepairPipeline
+from repairkit.assessors import PooledQ
+from repairkit.paper import comparison, reproduce
+from repairkit.paper.__main__ import main
+from repairkit.paper.suite import Bench, Findings, Suite, canvas
+from repairkit.paper.suites import SUITES
+
+SLOW = ("stress",)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture
+def toys(monkeypatch):
+    """Replace two suites with ones that cost nothing, and return the names of those that ran."""
+    ran = []
+
+    def toy(name):
+        def run(bench):
+            ran.append(name)
+            frame = pd.DataFrame({"status": ["ok", "max_draws"], "seed": bench.seed})
+            return Findings(frame, canvas()[0], [comparison.relative("G < 0 & <b>", "1", 1.01)])
+
+        monkeypatch.setitem(SUITES, name, Suite(name, f"Toy {name}", "Nothing.", run))
+
+    toy("targets")
+    toy("tails")
+    return ran
+
+
+def test_real_suites_agree_and_write_a_complete_folder(tmp_path):
+    names = [name for name in SUITES if name not in SLOW]
+    comparisons = reproduce(tmp_path, names, n_jobs=1)
+    assert comparisons.loc[~comparisons["agrees"], "quantity"].tolist() == []
+    files = contents(tmp_path)
+    manifest = json.loads(files.pop("manifest.json"))
+    assert manifest["sha256"] == {
+        name: hashlib.sha256(at).hexdigest() for name, at in files.items()
+    }
+    assert manifest["suites"]["variance-bound"]["rows"] == 42
+    assert {"repairkit", "numpy", "matplotlib"} <= manifest["suites"]["tails"]["versions"].keys()
+    page = files["report.html"].decode()
+    links = re.findall(r'(?:src|href)="(.)', page)
+    assert sorted(links) == ["#"] * len(names) + ["d"] * len(names)
+    assert "Not run: stress" in page
+    for name in (name for name in files if name.endswith(".csv")):
+        cells = pd.read_csv(tmp_path / name, dtype=str).stack().dropna()
+        like_formulas = cells[cells.str.match(r"[=+\-@]")]
+        assert pd.to_numeric(like_formulas, errors="coerce").notna().all()
+
+
+def test_stress_grid_has_1920_cells_and_its_directions_hold_on_a_part():
+    class Thinned(Bench):
+        def evaluate(self, pipelines, grid, **more):
+            assert math.prod(map(len, grid.values())) == 1920
+            return super().evaluate(pipelines, grid | {"k": [4096], "h": [0, 1], "z": [16]}, **more)
+
+    findings = SUITES["stress"].run(Thinned(seed=0, rtol=0.02, n_jobs=1))
+    assert [line.agrees for line in findings.comparisons] == [True] * 3
+
+
+def test_a_broken_rule_fails_the_command_and_is_reported(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(PooledQ, "_gain", lambda _, evidence: 1.1 * evidence.squared_bias)
+    assert main([str(tmp_path), "--suite", "targets", "--jobs", "1"]) == 1
+    assert "DIFFERS in targets: k² × MSE of Q for the gain, largest" in capsys.readouterr().out
+    assert "✗ differs" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_command_runs_one_suite_and_repeats_exactly(tmp_path):
+    command = [sys.executable, "-m", "repairkit.paper", tmp_path / "a" / "b", "--suite", "targets"]
+    subprocess.run([*command, "--jobs", "1"], check=True)
+    reproduce(tmp_path / "c", "targets", n_jobs=1)
+    assert contents(tmp_path / "a" / "b") == contents(tmp_path / "c")
+
+
+def test_a_failed_cell_stops_a_suite():
+    grid = {"h": [0], "m": [9], "n": [9], "k": [0, 9]}
+    pipelines = {"needs k": RepairPipeline().set_params(assessor__target="potential")}
+    with pytest.warns(match="1 of 2 cells failed"):
+        Evaluator(pipelines, grid).run()
+    with pytest.raises(ValueError, match="needs k > 0"):
+        Bench(seed=0, rtol=0.1, n_jobs=1).evaluate(pipelines, grid)
+
+
+def test_one_suite_leaves_other_files_and_other_suites(tmp_path, toys):
+    (tmp_path / "notes.txt").write_text("mine")
+    reproduce(tmp_path, ["targets", "tails"])
+    before = contents(tmp_path)
+    assert reproduce(tmp_path, "tails", seed=5)["suite"].tolist() == ["tails"]
+    after = contents(tmp_path)
+    changed = {name for name in before | after if before.get(name) != after.get(name)}
+    assert changed == {"tails.csv", "report.html", "manifest.json"}
+    suites = json.loads(after["manifest.json"])["suites"]
+    assert {name: entry["seed"] for name, entry in suites.items()} == {"targets": 0, "tails": 5}
+    page = after["report.html"].decode()
+    assert "Toy targets" in page
+    assert "G &lt; 0 &amp; &lt;b&gt;" in page
+    assert "of which 1 fell short" in page
+
+
+@pytest.mark.parametrize("name", ["report.html", "manifest.json", "tails.csv", "comparisons.csv"])
+@pytest.mark.parametrize("is_edit", [False, True])
+def test_a_users_file_is_never_replaced(tmp_path, toys, capsys, name, is_edit):
+    if is_edit:
+        reproduce(tmp_path, "tails")
+        toys.clear()
+    (tmp_path / name).write_text('{"mine": 1}')
+    before = contents(tmp_path)
+    with pytest.raises(SystemExit, match="2"):
+        main([str(tmp_path), "--suite", "tails"])
+    assert name in capsys.readouterr().err
+    assert (toys, contents(tmp_path)) == ([], before)
+
+
+def test_a_deleted_file_drops_its_suite_until_that_is_run_again(tmp_path, toys):
+    reproduce(tmp_path, "targets")
+    (tmp_path / "targets.png").unlink()
+    reproduce(tmp_path, "tails")
+    assert "Not run: targets" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    reproduce(tmp_path, "targets")
+    assert (tmp_path / "targets.png").exists()
+
+
+def test_an_interrupted_run_leaves_the_last_one_whole(tmp_path, toys, monkeypatch):
+    def interrupt(bench):
+        raise KeyboardInterrupt
+
+    reproduce(tmp_path, ["targets", "tails"])
+    before = contents(tmp_path)
+    monkeypatch.setitem(SUITES, "tails", replace(SUITES["tails"], run=interrupt))
+    with pytest.raises(KeyboardInterrupt):
+        reproduce(tmp_path, ["targets", "tails"], seed=1)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["out", "--suite", "tail"], "invalid choice: 'tail'"),
+        (["out", "--seed", "-1"], "--seed must be at least 0"),
+        (["out", "--jobs", "0"], "--jobs must be"),
+        ([__file__], "out must be a folder"),
+    ],
+)
+def test_bad_arguments_are_named(tmp_path, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit, match="2"):
+        main(arguments)
+    assert message in capsys.readouterr().err
+    assert not contents(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("compare", "inside", "outside"),
+    [
+        (lambda value: comparison.relative("", "-2e-12", value), -2.07e-12, -2.09e-12),
+        (lambda value: comparison.probability("", "0.5", value), 0.51, 0.511),
+        (lambda value: comparison.logarithm("", "-130.3", value, ""), -130.38, -130.4),
+        (lambda value: comparison.logarithm("", "0.141", value, "", 64), 0.1421, 0.1422),
+    ],
+)
+def test_tolerances(compare, inside, outside):
+    assert [compare(value).agrees for value in (inside, outside, math.nan)] == [True, False, False]

@@ -13,7 +13,7 @@ from repairkit.validation import check_choice
 
 MAX_LINES = 20
 _DASHES = ("solid", "dashed", "dotted", "dashdot")
-_BELOW: dict[str, Any] = {"marker": "v", "fillstyle": "none", "linestyle": "none"}
+_BELOW: dict[str, Any] = {"marker": "$\\downarrow$", "markersize": 9, "linestyle": "none"}
 _GAP_DECADES = 8
 
 
@@ -119,10 +119,11 @@ class RiskDisplay:
                 y, se = y.repeat(2), se.repeat(2)
             if (y < floor).any():
                 on_axis = {"transform": ax.get_xaxis_transform(), "color": look["color"]}
-                ax.plot(x[y < floor], np.full_like(x, 0.02)[y < floor], **_BELOW, **on_axis)
+                ax.plot(x[y < floor], np.full_like(x, 0.03)[y < floor], **_BELOW, **on_axis)
                 y = np.where(y < floor, np.nan, y)
             label = style.as_text(f"{pipeline}, {setting}" if setting else pipeline)
-            self.lines_ += ax.plot(x, y, label=label, **look)
+            # Hollow markers still show two lines that coincide.
+            self.lines_ += ax.plot(x, y, label=label, fillstyle="none", **look)
             ax.fill_between(x, y - 2 * se, y + 2 * se, color=look["color"], alpha=0.2, linewidth=0)
         if is_below.any():
             ax.plot([], [], **_BELOW, color=style.GREY, label="far below the axis")

@@ -57,7 +57,7 @@ def format_value(value: Any) -> str:
 def series_style(position: int) -> dict[str, Any]:
     """Return a colour and a marker, so that no reader has to rely on colour alone."""
     marker = _MARKERS[position % len(_MARKERS)]
-    return {"color": COLOURS[position % len(COLOURS)], "marker": marker, "markersize": 5}
+    return {"color": COLOURS[position % len(COLOURS)], "marker": marker, "markersize": 6}
 
 
 def panels(ax: Any, count: int, size: tuple[float, float], **layout: Any) -> list[Axes]:

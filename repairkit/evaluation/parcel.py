@@ -1,10 +1,13 @@
 """Rules on their way to a worker, with the user's code as it is in this session."""
 
+import io
+import marshal
 import pickle
 import sys
 import uuid
 from contextlib import ExitStack, suppress
 from functools import cached_property
+from types import CodeType
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -46,6 +49,21 @@ def _arrive(token: str, data: bytes) -> Parcel:
     return _HERE.setdefault(token, parcel)
 
 
+class _Pickler(cloudpickle.Pickler):
+    """Keeps the file names in code, which cloudpickle drops and a worker's traceback needs."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
+
+    @classmethod
+    def dumps(cls, value: Any) -> bytes:
+        file = io.BytesIO()
+        cls(file).dump(value)
+        return file.getvalue()
+
+
 def _dumps(value: Any) -> bytes:
     """Pickle the user's modules by value: a worker may lack them, or hold an older import."""
     names = Fingerprint(value).user_modules - set(cloudpickle.list_registry_pickle_by_value())
@@ -55,9 +73,9 @@ def _dumps(value: Any) -> bytes:
             if str(getattr(module, "__file__", "")).endswith(".py"):
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        return bytes(cloudpickle.dumps(value))
+        return _Pickler.dumps(value)
     try:
-        return bytes(cloudpickle.dumps(value))
+        return _Pickler.dumps(value)
     except (TypeError, pickle.PicklingError) as error:
         error.add_note(f"{value!r} cannot be sent to a worker. With n_jobs=1 nothing is sent.")
         raise

@@ -1,0 +1,79 @@
+"""Real processes, stopped by real signals."""
+
+import os
+import runpy
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+from pandas.testing import assert_frame_equal
+
+from repairkit import Results
+
+SCRIPT = str(Path(__file__).with_name("interrupted_study.py"))
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs process groups")
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@contextmanager
+def started(n_jobs, output):
+    command = [sys.executable, SCRIPT, str(n_jobs), output]
+    with subprocess.Popen(command, start_new_session=True) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def stored_cells():
+    return {file: file.stat().st_ino for file in Path("cache").rglob("*.cell")}
+
+
+def wait_for_the_last_cell(process):
+    for _ in range(6000):
+        if Path("hanging").exists() and len(stored_cells()) == 5:
+            return
+        assert process.poll() is None
+        time.sleep(0.02)
+    pytest.fail("The study never reached its last cell.")
+
+
+def uninterrupted(seed):
+    return runpy.run_path(SCRIPT)["study"](random_state=seed).run().frame
+
+
+def test_a_killed_run_is_resumed_by_two_runs_that_share_its_folder():
+    Path("hold").touch()
+    with started(1, "killed.json") as process:
+        wait_for_the_last_cell(process)
+    assert process.returncode == -signal.SIGKILL
+    kept = stored_cells()
+    Path("hold").unlink()
+    with started(1, "one.json") as one, started(1, "two.json") as two:
+        assert (one.wait(120), two.wait(120)) == (0, 0)
+    assert len(stored_cells()) == 6
+    assert kept.items() < stored_cells().items()
+    for results in map(Results.load, ("one.json", "two.json")):
+        assert_frame_equal(results.frame, uninterrupted(results.seed), check_exact=True)
+
+
+def test_ctrl_c_stops_busy_workers_and_keeps_what_was_finished():
+    Path("hold").touch()
+    with started(2, "partial.json") as process:
+        wait_for_the_last_cell(process)
+        # A notebook signals only its kernel. The last cell never ends, so an exit is not a wait.
+        process.send_signal(signal.SIGINT)
+        assert process.wait(120) == -signal.SIGINT
+    Path("hold").unlink()
+    results = Results.load("partial.json")
+    assert list(results.frame.status) == ["ok"] * 5 + ["not_run"]
+    assert_frame_equal(results.frame[:5], uninterrupted(results.seed)[:5], check_exact=True)

@@ -1,0 +1,222 @@
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+from sklearn.exceptions import FitFailedWarning
+
+from repairkit import Bounds, Evaluator, RepairPipeline, Results
+from repairkit.assessors import CorrectedQ, PlugIn, PooledQ, Stein
+from repairkit.learners import DiagnosticAbstention, Learner, ProjectedFallback
+from repairkit.policies import FixedDirect
+
+BUDGET = {"m": [10**12], "n": [10**12], "k": [16]}
+VERSION_1 = Path(__file__).with_name("results_version_1.json")
+
+
+class Shrunk(Learner):
+    continuous = True
+
+    def __init__(self, share=0.5):
+        self.share = share
+
+    def repair(self, evidence):
+        return self.share * evidence.experimental_coef
+
+
+class Sampled(FixedDirect):
+    n_axes = 0
+
+
+def shrunk_mse(share, h, k=16):
+    return (1 - share) ** 2 * h**2 + share**2 * (2 + h**2) / k
+
+
+def run(pipelines, grid, **options):
+    return Evaluator(pipelines, grid, **{"rtol": 0.02, "random_state": 0} | options).run()
+
+
+@pytest.mark.parametrize("policies", [(None, None), (Sampled(), Sampled()), (None, Sampled())])
+def test_errors_of_differences_and_ratios_are_honest(policies):
+    pipelines = {
+        name: RepairPipeline(Shrunk(share), PlugIn(), policy)
+        for name, share, policy in zip("ab", (0.8, 0.9), policies, strict=True)
+    }
+    table = run(pipelines, BUDGET | {"h": np.linspace(0.3, 0.9, 100)}).compare("a", "learning_mse")
+    base, other = shrunk_mse(0.8, table.h), shrunk_mse(0.9, table.h)
+    for name, exact in ("difference", other - base), ("ratio", other / base):
+        scores = (table[name] - exact) / table[f"{name}_se"]
+        assert (abs(scores) < 2).mean() >= 0.88
+        assert 0.6 < scores.std() < 1.4
+
+
+def test_pairing_removes_the_noise_that_pipelines_share():
+    pipelines = {"a": RepairPipeline(Shrunk(0.89), None, Sampled())}
+    results = run(pipelines, BUDGET | {"h": [0.3], "learner__share": [0.89, 0.9]}, max_draws=960)
+    (paired,) = results.compare("a", "learning_mse", learner__share=0.89).difference_se
+    assert paired < results.frame.learning_mse_se.min() / 10
+
+
+def test_a_comparison_matches_cells_and_says_when_targets_differ():
+    pipelines = {
+        "base": RepairPipeline(Shrunk(), PooledQ()),
+        "assessor": RepairPipeline(Shrunk(), CorrectedQ()),
+        "learner": RepairPipeline(None, PooledQ()),
+        "target": RepairPipeline(Shrunk(), PooledQ("potential")),
+    }
+    results = run(pipelines, BUDGET | {"h": [0, 0.3], "learner__share": [0.5, 0.9]})
+    table = results.compare("base")
+    assert table.groupby("pipeline").note.agg(set).to_dict() == {
+        "assessor": {""},
+        "learner": {"different learners, so different gains"},
+        "target": {"different targets"},
+    }
+    assert list(table.same_target) == [True] * 4 + [False] * 8
+    base = results.frame[:4].set_index(["h", "learner__share"]).assessment_mse
+    matched = base[list(zip(table.h, table.baseline_learner__share, strict=True))].to_numpy()
+    np.testing.assert_allclose(
+        table.difference, results.frame.assessment_mse[table.index] - matched
+    )
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda r: r.compare("b"), "baseline must be one of 'a'; got 'b'"),
+        (lambda r: r.compare("a"), "No other row"),
+        (lambda r: r.compare("a", "log_wrong_sign_mse"), "figure must be one of"),
+        (lambda r: r.compare("a", learner__share=0.7), "learner__share must be one of 0.5, 0.9"),
+        (lambda r: r.best("risk"), "figure must be one of"),
+        (lambda r: r.replay(2), "row must be an index of frame, below 2"),
+        (lambda r: r.replay(0, draws=0), "draws must be"),
+    ],
+)
+def test_bad_questions_are_refused(call, message):
+    grid = BUDGET | {"h": [0], "learner__share": [0.5, 0.9]}
+    with pytest.raises((ValueError, IndexError), match=message):
+        call(run({"a": RepairPipeline(Shrunk())}, grid))
+
+
+def test_best_takes_the_worst_case_and_drops_the_infeasible():
+    # Stein's error grows with the share, so the least feasible share wins.
+    shares, etas = [0.2, 0.5, 0.8, 1.0], [0.1, 0.15, 0.3, 0.6]
+    grid = BUDGET | {"h": [0.9, 0], "eta": etas, "learner__share": shares}
+    results = run({"a": RepairPipeline(Shrunk(), Stein())}, grid)
+    with pytest.warns(UserWarning, match="No setting is feasible in 1 of 4"):
+        best = results.best()
+    least = [min(s for s in shares if shrunk_mse(s, 0.9) <= eta) for eta in etas[1:]]
+    assert least == [0.8, 0.5, 0.2] == [winner.learner.share for winner in best.estimator]
+    assert list(best.eta) == etas[1:]
+    assert list(best.worst_h) == [0.9] * 3
+    worst = results.frame.groupby(["eta", "learner__share"]).assessment_mse.max()
+    assert list(best.assessment_mse) == [worst[key] for key in zip(etas[1:], least, strict=True)]
+    assert np.isfinite(best.estimator[0].fit(results.scenario(0), random_state=0).coef_)
+    ranking = results.ranking().query("eta == 0.3")
+    assert list(ranking.learner__share) == [0.5, 0.8, 1.0, 0.2]
+    assert list(ranking["rank"].fillna(0)) == [1, 2, 3, 0]
+
+
+def test_a_setting_that_failed_or_skipped_a_state_cannot_win():
+    pipelines = {"mine": RepairPipeline(Shrunk()), "fails": RepairPipeline(ProjectedFallback())}
+    common = BUDGET | {"eta": [0.9]}
+    grid = [
+        common | {"h": [0, 0.9], "learner__share": [1.0]},
+        common | {"h": [0], "learner__share": [0.1]},
+    ]
+    with pytest.warns(FitFailedWarning):
+        results = run(pipelines, grid)
+    assert sorted(results.ranking().status) == ["failed", "lacks_states", "ok"]
+    assert list(results.best().learner__share) == [1.0]
+
+
+def test_contests_split_by_target_and_take_a_learners_own_allowance():
+    pipelines = {
+        "gate": RepairPipeline(DiagnosticAbstention(0.5), PooledQ()),
+        "timid": RepairPipeline(Shrunk(0.01), Stein()),
+    }
+    grid = BUDGET | {"h": [0.1, 0.9], "assessor__target": ["gain", "population"]}
+    results = run(pipelines, grid)
+    ranking = results.ranking()
+    assert list(ranking.eta) == [0.5] * 4
+    assert list(ranking.feasible) == [True, False] * 2
+    assert list(results.best().target) == ["gain", "population"]
+
+
+def test_best_by_another_figure_and_within_bounds():
+    grid = BUDGET | {"h": [0.2, 3.0], "learner__share": [0.3, 0.9]}
+    results = run({"a": RepairPipeline(Shrunk())}, grid)
+    assert list(results.best("learning_mse").learner__share) == [0.9]
+    assert list(results.best("learning_mse", in_bounds_only=True).learner__share) == [0.3]
+    assert list(results.best("mean_gain").learner__share) == [0.3]
+
+
+def test_replayed_draws_average_to_the_figures():
+    metrics = {"size": lambda draws: abs(draws.coef)}
+    results = run({"a": RepairPipeline()}, BUDGET | {"h": [0.3]}, metrics=metrics, rtol=1e-3)
+    draws, row = results.replay(0, 20_000), results.frame.iloc[0]
+    assert draws.equals(results.replay(0, 20_000))
+    np.testing.assert_allclose(draws.assessment_loss, (draws.estimate - draws.gain) ** 2)
+    pairs = {"learning_loss": "learning_mse", "gain": "mean_gain", "size": "size"}
+    for name, figure in pairs.items():
+        assert draws[name].mean() == pytest.approx(row[figure], abs=4 * draws[name].sem())
+
+
+def awkward_results():
+    """Huge counts, None, infinities, objects, markup and a failed cell."""
+    pipelines = {
+        "mean": RepairPipeline(),
+        "<b>η</b>": RepairPipeline(DiagnosticAbstention(), PooledQ()),
+    }
+    grid = {"h": [0.3], "k": [16, 2**24], "eta": [0.25], "cap": [math.inf]}
+    grid |= {"bounds": [Bounds.paper()], "learner__variance_bound": [None, -1.0]}
+    derive = {"m": lambda k, cap: min(k**3 + 1, cap), "n": lambda k: k * (2**39 + 1)}
+    with pytest.warns(FitFailedWarning):
+        return run(pipelines, grid, derive=derive, level=0.9, random_state=7)
+
+
+def test_saved_results_load_unchanged(tmp_path):
+    results, path = awkward_results(), tmp_path / "results.json"
+    results.save(path)
+    loaded = Results.load(path)
+    json.loads(path.read_text(), parse_constant=pytest.fail)
+    assert list(tmp_path.iterdir()) == [path]
+    assert_frame_equal(loaded.frame, results.frame, check_exact=True)
+    assert_frame_equal(loaded.compare("mean"), results.compare("mean"), check_exact=True)
+    assert_frame_equal(loaded.best(), results.best().drop(columns="estimator"), check_exact=True)
+    assert (loaded.seed, loaded.versions) == (7, results.versions)
+    assert loaded.replay(0, pipeline=RepairPipeline()).equals(results.replay(0))
+    with pytest.raises(ValueError, match="hold no code"):
+        loaded.replay(0)
+
+
+def test_a_file_of_version_1_still_opens():
+    results = Results.load(VERSION_1)
+    frame = results.frame
+    assert (results.seed, results.level, results.versions["repairkit"]) == (7, 0.9, "0.1.0")
+    assert list(frame.status) == ["ok", "ok", "ok", "failed", "ok", "failed"]
+    assert (frame.m[1], frame.n[1], frame.cap[1]) == (2**72 + 1, 2**63 + 2**24, math.inf)
+    assert frame.learning_mse[0] == pytest.approx(2.09 / 16, rel=0.01)
+    assert results.compare("mean").ratio_se.notna().sum() == 2
+    assert len(results.best()) == 2
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "whole file written by Results.save"),
+        (lambda text: "[1]", "whole file written by Results.save"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "of version 2"),
+    ],
+)
+def test_another_file_is_refused(tmp_path, edit, message):
+    (tmp_path / "other").write_text(edit(VERSION_1.read_text()))
+    with pytest.raises(ValueError, match=message):
+        Results.load(tmp_path / "other")
+
+
+def test_names_stay_text_in_a_notebook():
+    page = Results.load(VERSION_1)._repr_html_()
+    assert "&lt;b&gt;η" in page
+    assert "<b>" not in page

@@ -11,8 +11,8 @@ from repairkit.policies.base import Policy
 from repairkit.policies.chi_square import ChiSquareMap
 from repairkit.validation import Array, Values
 
-#: Shares of τ at which to look for rules that act only while Q is small.
-_SMALL_GAPS = 3.0 ** -np.arange(1, 17)
+#: Of either sign, as shares of the bias that V − τ suggests. Some rules act only on a small Q.
+_SMALLER_BIASES = np.outer([1, -1], 0.7 ** np.arange(26)).ravel()
 
 
 class _Law:
@@ -70,17 +70,18 @@ class FixedDirect(Policy):
         return self._evidence(rotated, ratios), log_weight
 
     def landmarks(self) -> Array:
-        """Return where M crosses ĉ, where it overshoots as far, and where V̂ − τ̂ is small."""
+        """Return where M crosses ĉ, where it overshoots as far, and the data of smaller biases."""
         scenario, law = self.scenario_, self._law
         distance = abs(scenario.h) / law.contrast_se
         crossing = math.copysign(distance + 1 / max(distance, 1), -scenario.h)
         sin, cos = (error / law.contrast_se for error in law.errors)
-        count = len(_SMALL_GAPS)
-        points = np.zeros((4, 2 + 2 * count))
-        points[0, 0] = points[0, 2 + count :] = crossing
+        gap = scenario.h**2 + scenario.zeta
+        biases = _SMALLER_BIASES * gap**0.5
+        points = np.zeros((4, 2 + len(biases)))
+        points[0, 0] = crossing
         points[::2, 1] = crossing * (sin * sin - cos * cos), -2 * crossing * sin * cos
-        gaps = (scenario.tau * _SMALL_GAPS - (scenario.h**2 + scenario.zeta)) / law.gap_se
-        points[1, 2 : 2 + count] = points[1, 2 + count :] = gaps
+        points[::2, 2:] = [[cos], [sin]] * ((biases - scenario.h) / (law.errors[1] or math.inf))
+        points[1, 2:] = (biases * biases - gap) / law.gap_se
         return points
 
     def _evidence(self, errors: Values, ratios: Values) -> Evidence:

@@ -1,6 +1,7 @@
 """The proposal for a rare event: a first guess, and a fit by the cross-entropy method."""
 
 import math
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -15,8 +16,8 @@ from repairkit.validation import Array
 _CLOUD = 509
 _ELITE = 24
 _MOST_PASSES = 60
-#: How much wider than the event a fitted proposal is.
-_SPREAD = 1.4
+#: How much wider than the event the cloud is, and the fitted proposal, which has long tails too.
+_SPREAD, _FINAL_SPREAD = 1.4, 1.15
 
 
 def flat_proposal(event: Event) -> Proposal:
@@ -59,9 +60,19 @@ def _cloud_and_scouts(n_axes: int, octaves: int) -> Array:
     return np.concatenate([cloud, scouts], axis=1)
 
 
-def refit(integrand: Integrand, proposal: Proposal) -> Proposal:
-    """Return a proposal that is centred on its event's likeliest part, and has its shape."""
-    n_axes, row = integrand.n_axes, proposal.rows[0]
+def refit(integrand: Integrand, proposal: Proposal) -> list[Proposal]:
+    """Return proposals that have the place and shape of the event, for each figure it serves."""
+    *others, last = proposal.rows
+    fitted = _fit(integrand, proposal, last)
+    if others and math.dist(fitted.centre, proposal.centre) > 2:
+        # The figures met at one point of a ray, but that need not be the likeliest for all.
+        return [*refit(integrand, replace(proposal, rows=others)), replace(fitted, rows=[last])]
+    return [fitted]
+
+
+@np.errstate(all="ignore")
+def _fit(integrand: Integrand, proposal: Proposal, row: int) -> Proposal:
+    n_axes = integrand.n_axes
     centre, axes, log_scale = proposal.centre, proposal.axes * _SPREAD, proposal.log_scale
     squared_radius = float(centre @ centre)
     cloud, log_proposal = _cloud(n_axes)
@@ -79,7 +90,7 @@ def refit(integrand: Integrand, proposal: Proposal) -> Proposal:
             normals, log_weights = cloud, scores[:_CLOUD] - log_proposal
         # Capped weights pick an elite while the fit is poor, and are nearly exact once it is good.
         ranked = np.sort(log_weights)
-        cap = ranked[max(-_ELITE, ranked.searchsorted(-np.inf, side="right") - len(ranked))]
+        cap = ranked[max(-_ELITE, int(ranked.searchsorted(-np.inf, side="right")) - len(ranked))]
         weights = np.exp(np.minimum(log_weights - cap, 0.0))
         total = float(weights.sum())
         mean = normals @ weights / total
@@ -87,7 +98,7 @@ def refit(integrand: Integrand, proposal: Proposal) -> Proposal:
         covariance = (deviations * weights) @ deviations.T / total
         is_settled = ranked[-1] - cap < 2 + 1e-14 * squared_radius and total >= _ELITE
         if not is_settled:
-            # Stretch along the step just taken, so that the cloud does not shrink before it arrives.
+            # Stretch along the step just taken, lest the cloud shrink before it arrives.
             covariance += 0.5 * mean[:, None] * mean
         covariance.flat[:: n_axes + 1] += 1 / total**2 + 1e-6 * covariance.diagonal()
         centre = centre + axes @ mean
@@ -95,5 +106,6 @@ def refit(integrand: Integrand, proposal: Proposal) -> Proposal:
         if is_settled:
             break
         normals = cloud
+    axes *= _FINAL_SPREAD / _SPREAD
     log_volume = float(np.linalg.slogdet(axes)[1])
-    return Proposal(centre, axes, log_volume, np.full(n_axes, True), proposal.rows, log_scale)
+    return Proposal(centre, axes, log_volume, np.full(n_axes, True), proposal.rows, log_scale, True)

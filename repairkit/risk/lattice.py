@@ -81,4 +81,4 @@ def normal_lattice(size: int, shifts: Array, start: int = 0, step: int = 1) -> A
 
 def fixed_cloud(size: int, n_axes: int) -> Array:
     """Return evenly spread standard normal points, one in each column, and always the same."""
-    return normal_lattice(size, np.arange(1, n_axes + 1)[:, None] * 0.618 % 1)[:, 0]
+    return normal_lattice(size, np.arange(1.0, n_axes + 1, dtype=float)[:, None] * 0.618 % 1)[:, 0]

@@ -1,4 +1,4 @@
-"""The Gaussian distributions that integration points are drawn from."""
+"""The distributions that integration points are drawn from."""
 
 import math
 from dataclasses import dataclass
@@ -8,6 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from repairkit.validation import Array
+
+#: Long tails stretch a point by exp(r²/2 over this).
+_TAIL_START = 14.0
 
 
 @dataclass(eq=False)
@@ -26,6 +29,8 @@ class Proposal:
         The figures that it serves.
     log_scale : float
         The log density near its centre. Sums are kept in this unit, which may underflow.
+    has_long_tails : bool
+        Whether far points are pushed further out, to cover an event of unknown shape.
     """
 
     centre: Array
@@ -34,21 +39,36 @@ class Proposal:
     is_wide: NDArray[np.bool_]
     rows: list[int]
     log_scale: float
+    has_long_tails: bool = False
 
     @cached_property
     def _inverse(self) -> Array:
         return np.linalg.inv(self.axes)
 
-    def place(self, normals: Array) -> Array:
-        """Map standard normal points, one in each column."""
-        points = self.axes @ normals
-        points += self.centre[:, None]
-        return points
+    def place(self, normals: Array, stretch: Array) -> tuple[Array, Array]:
+        """Map standard normals of shape (n_axes, replicates, size), which it overwrites.
 
-    def log_density(self, points: Array) -> Array:
-        """Return the log density, less the standard normal's constant."""
-        normals = self._inverse @ (points - self.centre[:, None])
-        return -0.5 * squared_lengths(normals) - self.log_volume
+        Returns the points, one in each column, and minus their log density, up to the volume and
+        the replicate's ``stretch`` of each axis.
+        """
+        flat = normals.reshape(len(normals), -1)
+        surprise = squared_lengths(flat)
+        surprise *= 0.5
+        if self.has_long_tails:
+            log_push = surprise / _TAIL_START
+            flat *= np.exp(log_push)
+            surprise += len(flat) * log_push + np.log1p(2 * log_push)
+        normals *= stretch[:, :, None]
+        points: Array = self.axes @ flat
+        points += self.centre[:, None]
+        return points, surprise
+
+    def claim(self, points: Array) -> Array:
+        """Return the log of its claim on each point, which is about its density there."""
+        lengths = squared_lengths(self._inverse @ (points - self.centre[:, None]))
+        if self.has_long_tails:
+            lengths = _TAIL_START * np.log1p(lengths / _TAIL_START)
+        return -0.5 * lengths - self.log_volume
 
 
 def centred_proposal(scales: list[float], n_rows: int) -> Proposal:

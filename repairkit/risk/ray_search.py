@@ -17,16 +17,16 @@ from repairkit.risk.scouting import Survey, directions, log_losses
 from repairkit.risk.trial import WRONG_SIGN
 from repairkit.validation import Array
 
+#: Slacks for `find_events`: rays miss a flat boundary by up to 15°, and a corner by much more.
+QUICK, THOROUGH = 0.07, 0.6
+#: A point is behind a peak past this share of its radius, which allows for a curved boundary.
+_BEHIND = 0.8
 #: Nearer than this, the main lattice sees an event often enough.
 _NEAREST = 3.3
 #: A cliff multiplies the loss by at least e³, which no polynomial does between two radii.
 _LEAP = 3.0
 #: Any figure but the logarithm of the wrong-sign MSE underflows below this.
 _UNDERFLOW = -740.0
-#: Rays may miss an event's likeliest point by 15°, which costs this share of r² in log density.
-_OBLIQUE = 0.035
-#: A point is behind a peak past this share of its radius, which allows for a curved boundary.
-_BEHIND = 0.8
 _POINTS_PER_PASS = 768
 _MOST_PASSES = 12
 
@@ -55,8 +55,13 @@ class _Peak(NamedTuple):
         return sum(map(operator.mul, point, self.point)) / (self.radius**2 + 1e-300)
 
 
-def find_events(integrand: Integrand, found: Survey, rtol: float) -> list[Event]:
-    """Return the rare events that could move a figure."""
+@np.errstate(all="ignore")
+def find_events(integrand: Integrand, found: Survey, rtol: float, slack: float) -> list[Event]:
+    """Return the rare events that could move a figure.
+
+    A ray meets an event away from its likeliest point. ``slack`` is the share of the log density
+    that this may cost.
+    """
     scores = found.log_loss + found.log_density
     best = scores.max(axis=1)
     # How far, in log units, an event may fall below its figure and still matter.
@@ -72,8 +77,10 @@ def find_events(integrand: Integrand, found: Survey, rtol: float) -> list[Event]
     outer, inner = found.log_loss[:, n_rays:end], found.log_loss[:, : end - n_rays]
     inner_density = found.log_density[: end - n_rays]
     # The cliff may stand just past the inner radius, so the outer loss gets the inner density.
-    is_cliff = (outer > inner + _LEAP) & (outer + inner_density > floor[:, None])
-    is_marked = is_high[:, end:] & (scores[:, end:] > floor[:, None])
+    is_cliff = (outer > inner + _LEAP) & (outer + (1 - slack) * inner_density > floor[:, None])
+    is_marked = is_high[:, end:] & (
+        scores[:, end:] - slack * found.log_density[end:] > floor[:, None]
+    )
     is_cliff &= (is_cliff & is_high[:, n_rays:end]).any(axis=1)[:, None]
 
     peaks = []
@@ -94,7 +101,7 @@ def find_events(integrand: Integrand, found: Survey, rtol: float) -> list[Event]
         )
     if is_open.any():
         stretches = rows[is_open], units[:, is_open], low[is_open], (high - low)[is_open]
-        peaks = _leaders(peaks + _narrow(integrand, *stretches, floor, margin))
+        peaks = _leaders(peaks + _narrow(integrand, *stretches, floor, margin, slack))
     return _merge(peaks, best.tolist())
 
 
@@ -106,6 +113,7 @@ def _narrow(
     width: Array,
     floor: Array,
     margin: Array,
+    slack: float,
 ) -> list[_Peak]:
     """Zoom in on each stretch of ray where the score peaks, and drop the low peaks."""
     for _ in range(_MOST_PASSES):
@@ -119,7 +127,7 @@ def _narrow(
         score, _, radius = peaks
         np.maximum.at(floor, rows, score - margin[rows])
         doubt = 2 * radius * width
-        alive = np.flatnonzero(score + doubt + _OBLIQUE * radius * radius > floor[rows])
+        alive = np.flatnonzero(score + doubt + slack / 2 * radius * radius > floor[rows])
         rows, units, peaks, width = rows[alive], units[:, alive], peaks[:, alive], width[alive]
         if not (doubt > 1.5 + 1e-14 * radius * radius)[alive].any():
             break

@@ -1,12 +1,13 @@
 """A first look at the losses: which axes they vary along, and where they leap far out."""
 
 import itertools
+import math
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
-from repairkit.risk.integrand import Integrand
+from repairkit.risk.integrand import PLAUSIBLE_RADIUS, Integrand
 from repairkit.risk.lattice import fixed_cloud
 from repairkit.risk.proposal import squared_lengths
 from repairkit.risk.trial import ASSESSMENT
@@ -73,8 +74,17 @@ def log_losses(losses: Array) -> Array:
     return logs
 
 
-def survey(integrand: Integrand, farthest: float) -> Survey:
-    """Evaluate the losses on the rays and at the policy's landmarks, out to ``farthest``."""
+def survey(integrand: Integrand) -> Survey:
+    """Evaluate the losses on the rays and at the policy's landmarks."""
+    try:
+        return _survey(integrand, math.inf)
+    except (ArithmeticError, AssertionError, ValueError):
+        # A rule may refuse data that it would never meet. If it refuses plausible data, so be it.
+        return _survey(integrand, PLAUSIBLE_RADIUS)
+
+
+@np.errstate(all="ignore")
+def _survey(integrand: Integrand, farthest: float) -> Survey:
     n_axes = integrand.n_axes
     landmarks = integrand.trial.policy.landmarks()
     distances = np.sqrt(squared_lengths(landmarks))

@@ -7,7 +7,7 @@ import numpy as np
 
 from repairkit.risk.integrand import Integrand
 from repairkit.risk.lattice import normal_lattice, prime_at_most
-from repairkit.risk.proposal import Proposal, squared_lengths
+from repairkit.risk.proposal import Proposal
 from repairkit.validation import Array
 
 REPLICATES = 8
@@ -68,24 +68,24 @@ class Share:
         return spreads
 
     def _rule(self, size: int, shifts: Array) -> Array:
-        proposal, n_axes = self.proposal, self.integrand.n_axes
+        proposal = self.proposal
         stretch = 1 + proposal.is_wide[:, None] * _STRETCH
-        sums, mass = 0.0, 0.0
+        sums, mass = np.zeros_like(self.estimates), np.zeros(REPLICATES)
         # Interleaved batches, so that each one spreads over the whole proposal.
         batches = math.ceil(size / _CHUNK)
         for batch in range(batches):
             normals = normal_lattice(size, shifts, batch, batches)
-            log_weights = squared_lengths(normals.reshape(n_axes, -1))
-            log_weights *= 0.5
-            normals *= stretch[:, :, None]
-            points = proposal.place(normals.reshape(n_axes, -1))
+            points, log_weights = proposal.place(normals, stretch)
             losses, log_density = self.integrand(points)
             if not math.isfinite(losses.sum()):
                 self.integrand.settle_undefined(points, losses, log_density)
             if self.rivals:
                 self._split(losses, points)
             log_weights += log_density
-            if not self.is_main:
+            if self.is_main:
+                # What lies further out belongs to the events, which do not split it with this.
+                log_weights[log_density < 5 - _APART] = -np.inf
+            else:
                 np.minimum(log_weights - proposal.log_scale, 600.0, out=log_weights)
             weights = np.exp(log_weights, out=log_weights).reshape(REPLICATES, -1)
             sums += np.vecdot(losses.reshape(len(losses), REPLICATES, -1), weights)
@@ -93,16 +93,17 @@ class Share:
         self._last_batch = points, losses, weights
         if self.is_main:
             # The weights must average 1, and dividing by their mean makes a constant loss exact.
-            return np.divide(sums, mass)
-        served = np.zeros((len(losses), 1))
-        served[proposal.rows] = math.exp(proposal.log_volume) / size
-        return np.where(served, sums, 0.0) * served * stretch.prod(axis=0)
+            return sums / mass
+        served = np.zeros_like(sums)
+        volumes = stretch.prod(axis=0) * math.exp(proposal.log_volume)
+        served[proposal.rows] = sums[proposal.rows] * (volumes / size)
+        return served
 
     def _split(self, losses: Array, points: Array) -> None:
-        own_log_density = self.proposal.log_density(points)
+        own_claim = self.proposal.claim(points)
         totals: dict[int, Array] = {}
         for rival in self.rivals:
-            log_ratio = rival.log_density(points) - own_log_density
+            log_ratio = rival.claim(points) - own_claim
             # Bounded, because exp is slow where it underflows.
             ratio = np.exp(np.minimum(np.maximum(log_ratio, -99.0), 99.0))
             for row in set(rival.rows).intersection(self.proposal.rows):

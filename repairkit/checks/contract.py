@@ -1,0 +1,137 @@
+"""What every component owes: to be built, cloned and pickled, and to use no hidden randomness."""
+
+import inspect
+import pickle
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from sklearn.base import clone
+
+from repairkit.evaluation.settings import identity
+from repairkit.model.scenario import Scenario
+from repairkit.validation import check_type
+
+
+class ContractError(AssertionError):
+    """A learner, an assessor or a policy breaks its contract. The message says what to fix."""
+
+
+def require(condition: Any, component: Any, problem: str) -> None:
+    """Raise `ContractError` in the component's name, unless the condition holds."""
+    if not condition:
+        raise ContractError(f"{type(component).__name__} {problem}")
+
+
+@contextmanager
+def must_work(component: Any, step: str, advice: str) -> Iterator[None]:
+    """Turn any error in a step into a `ContractError` with advice."""
+    try:
+        yield
+    except ContractError:
+        raise
+    except Exception as error:
+        name = (component if isinstance(component, type) else type(component)).__name__
+        raise ContractError(
+            f"{name} fails {step} ({type(error).__name__}: {error}). {advice}"
+        ) from error
+
+
+def checked_scenarios(given: Any, default: Sequence[Scenario]) -> Sequence[Scenario]:
+    """Return the user's scenarios, or else the default ones."""
+    if given is None:
+        return default
+    if not (isinstance(given, Sequence) and given):
+        raise TypeError(f"scenarios must be a list of at least one Scenario; got {given!r}.")
+    for scenario in given:
+        check_type("Each of scenarios", scenario, Scenario)
+    return given
+
+
+def checked_instance(component: Any, kind: type) -> Any:
+    """Return a clone of an instance, or a class's default instance, if it is a sound estimator."""
+    if isinstance(component, type) and issubclass(component, kind):
+        advice = "Write the method that it lacks, or pass an instance with its arguments."
+        with must_work(component, "to be built without arguments", advice):
+            component = component()
+    check_type(kind.__name__.lower(), component, kind)
+    _check_constructor(component)
+    with must_work(component, "to be cloned", "Its parameters must survive copy.deepcopy."):
+        copied = clone(component)
+    lost = [name for name in vars(component).keys() - vars(copied) if not name.endswith("_")]
+    require(
+        not lost,
+        component,
+        f"loses {', '.join(sorted(lost))} when cloned. Make it an argument of __init__ or a class "
+        "attribute; what fit learns has a name that ends in an underscore.",
+    )
+    return copied
+
+
+def _check_constructor(component: Any) -> None:
+    kind = type(component)
+    arguments = inspect.signature(kind).parameters
+    require(
+        all(
+            each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in arguments.values()
+        ),
+        component,
+        "takes *args or **kwargs, which get_params cannot see. Name each parameter in __init__.",
+    )
+    advice = "__init__ must only store each argument under its own name; use and check it later."
+    markers = [{name: object() for name in arguments} for _ in range(2)]
+    with must_work(component, "to store arbitrary arguments", advice):
+        one, other = (kind(**each) for each in markers)
+    for name, marker in markers[0].items():
+        require(
+            getattr(one, name, None) is marker, one, f"does not store {name} as given. {advice}"
+        )
+    for name in vars(one).keys() - arguments:
+        require(
+            identity(vars(one)[name]) == identity(vars(other).get(name)),
+            one,
+            f"computes {name} in __init__, so set_params would leave it stale. {advice}",
+        )
+
+
+def pickled_copy(component: Any) -> Any:
+    """Return a component after a trip through pickle, or itself if only cloudpickle can send it."""
+    advice = "Workers need a copy, so keep no lock, open file or generator in it."
+    with must_work(component, "to be pickled", advice):
+        try:
+            data = pickle.dumps(component)
+        except (pickle.PicklingError, AttributeError):
+            # Lambdas and local classes. Loading those here would overwrite the class's methods.
+            cloudpickle.dumps(component)
+            return component
+        return pickle.loads(data)
+
+
+@contextmanager
+def leaving_no_trace(component: Any) -> Iterator[None]:
+    """Require that a block changes neither the parameters nor a global random state."""
+
+    def global_state() -> Any:
+        return random.getstate(), identity(np.random.get_state())  # noqa: NPY002
+
+    state = global_state()
+    params = {name: identity(value) for name, value in component.get_params(deep=False).items()}
+    try:
+        yield
+    finally:
+        # This comes first, because it explains whatever else went wrong.
+        require(
+            global_state() == state,
+            component,
+            "uses a global random state, so no seed can repeat its results. A policy draws from "
+            "the rng that it is given, and a rule must be a function of the evidence.",
+        )
+        for name, value in component.get_params(deep=False).items():
+            require(
+                identity(value) == params[name],
+                component,
+                f"changes its parameter {name} while it runs. Keep the new value as {name}_.",
+            )

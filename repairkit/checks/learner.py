@@ -1,0 +1,149 @@
+"""The contract of a learner, as a check."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from sklearn.base import clone
+
+from repairkit.checks import rules
+from repairkit.checks.contract import (
+    checked_instance,
+    checked_scenarios,
+    leaving_no_trace,
+    must_work,
+    require,
+)
+from repairkit.evaluation.settings import allowance_holders
+from repairkit.learners import Learner
+from repairkit.model.evidence import Evidence
+from repairkit.model.scenario import Scenario
+from repairkit.policies import FixedDirect
+from repairkit.validation import Array
+
+#: The search for jumps: draws, suspect steps in each, and steps in the first and later scans.
+_LINES, _SUSPECTS, _STEPS, _SUBSTEPS = 8, 4, 1024, 16
+
+
+def check_learner(
+    learner: Learner | type[Learner], *, scenarios: Sequence[Scenario] | None = None
+) -> None:
+    """Test a learner against the contract that pipelines and the risk engine rely on.
+
+    It must store its parameters untouched, clone and pickle; return one finite number for each
+    draw, the same in a batch as alone; and use no randomness and no memory of earlier data. A
+    declared ``continuous``, its own ``derivative`` and its ``tunable`` ranges must be true.
+    These are tests on simulated draws, and not proofs.
+
+    Parameters
+    ----------
+    learner : Learner or subclass of Learner
+        It is left unchanged. An ``eta`` that is None is set to 16/k.
+    scenarios : list of Scenario, optional
+        Where to test. By default four states with k from 16 to 4096. The learner may refuse some
+        with a ValueError, but not all.
+
+    Raises
+    ------
+    ContractError
+        At the first breach, saying what to fix.
+    """
+    template = checked_instance(learner, Learner)
+    refusals, veteran = [], clone(template)
+    for seed, scenario in enumerate(checked_scenarios(scenarios, rules.SCENARIOS)):
+        evidence = FixedDirect().fit(scenario).sample(rules.DRAWS, seed)
+        fresh = clone(template)
+        for holder in allowance_holders(fresh).values():
+            holder.eta = 16 / max(scenario.k, 1) if holder.eta is None else holder.eta
+        veteran.set_params(**clone(fresh).get_params(deep=False))
+        with leaving_no_trace(fresh):
+            refusals.append(rules.refusal(fresh, "repair", partial(_try, fresh, evidence)))
+            if refusals[-1] is None:
+                _check_prepared(fresh, veteran, evidence, scenario)
+    rules.require_some_accepted(template, refusals)
+
+
+def _try(learner: Learner, evidence: Evidence) -> None:
+    learner.prepare(*evidence.budget, evidence.bounds)
+    rules.try_either_way(learner, type(learner).repair, evidence)
+
+
+def _check_prepared(
+    learner: Learner, veteran: Learner, evidence: Evidence, scenario: Scenario
+) -> None:
+    coefs = rules.check_outputs(learner, "repair", type(learner).repair, evidence)
+    with must_work(learner, "in fit", "The fit that it inherits is usually all it needs."):
+        require(veteran.fit(evidence) is veteran, learner, "must return self from fit.")
+        require(
+            rules.agree(veteran.coef_, coefs),
+            learner,
+            "gives another coef_ from fit, after earlier fits, than a new copy gives from prepare "
+            "and repair. The risk engine calls only those two, and prepare must start afresh.",
+        )
+    with must_work(learner, "where M is far out", "The risk engine tries every value of M."):
+        if learner.continuous and scenario.k:
+            _check_continuity(learner, evidence[:_LINES])
+    if type(learner).derivative is not Learner.derivative and scenario.k:
+        _check_derivative(learner, evidence)
+    if type(learner).tunable is not Learner.tunable and scenario.k:
+        _check_tunable(learner, scenario)
+
+
+def _scan(learner: Learner, lines: Evidence, means: Array) -> Array:
+    """Return the steps of the coefficient as M runs along each row of ``means``."""
+    repeated = lines[np.repeat(np.arange(len(means)), means.shape[1])]
+    coefs = learner.repair(repeated.replace(experimental_coef=means.ravel()))
+    return np.diff(np.reshape(coefs, means.shape))
+
+
+def _check_continuity(learner: Learner, lines: Evidence) -> None:
+    """Zoom in on the most irregular steps. A jump keeps its size, and a slope does not."""
+    se = lines.experimental_se[:, None]
+    # Dense near the reference, where rules turn, and out to well past the bounds.
+    reach = np.arcsinh((8 * se + 2 * min(lines.bounds.coef_max, 1e3 * se.max())) / se)
+    means = lines.reference[:, None] + se * np.sinh(reach * np.linspace(-1, 1.01, _STEPS + 1))
+    slopes = _scan(learner, lines, means) / np.diff(means)
+    surprise = np.abs(2 * slopes[:, 1:-1] - slopes[:, :-2] - slopes[:, 2:])
+    line = np.repeat(np.arange(len(means)), _SUSPECTS)
+    step = np.argsort(surprise)[:, -_SUSPECTS:].ravel() + 1
+    low, high, suspects = means[line, step], means[line, step + 1], np.arange(len(line))
+    for _ in range(9):
+        means = np.linspace(low, high, _SUBSTEPS + 1, axis=1)
+        steps = _scan(learner, lines[line], means)
+        step = np.argmax(np.abs(steps - np.median(steps, axis=1, keepdims=True)), axis=1)
+        low, high = means[suspects, step], means[suspects, step + 1]
+    jumps = np.abs(steps[suspects, step])
+    worst = np.argmax(jumps)
+    require(
+        not jumps[worst] > 1e-3 * se.max(),
+        learner,
+        f"declares continuous=True, but its coefficient jumps by {jumps[worst]:.3g} at "
+        f"M={low[worst]:.6g}, which would bias Stein. Set continuous=False, or smooth the rule.",
+    )
+
+
+def _check_derivative(learner: Learner, evidence: Evidence) -> None:
+    spread = np.linspace(-4, 4, rules.DRAWS) ** 3 * evidence.experimental_se
+    for on in evidence, evidence.replace(experimental_coef=evidence.reference + spread):
+        own = rules.check_outputs(learner, "derivative", type(learner).derivative, on)
+        measured = Learner.derivative(learner, on)
+        errors = np.abs(own - measured) / (1 + np.abs(measured))
+        worst = np.argmax(errors)
+        # A difference that straddles a kink is wrong itself, so a few may disagree.
+        require(
+            np.mean(errors > 1e-3) <= 0.01,
+            learner,
+            f"gives the derivative {own[worst]:.4g} at M={on.experimental_coef[worst]:.6g}, where "
+            f"the slope of repair is {measured[worst]:.4g}. Correct it, or remove the method.",
+        )
+
+
+def _check_tunable(learner: Learner, scenario: Scenario) -> None:
+    with must_work(learner, "in tunable", "Return a dict from parameters to (low, high)."):
+        for name, (low, high) in learner.tunable(scenario.m, scenario.k, scenario.bounds).items():
+            require(
+                name in learner.get_params() and -np.inf < low < high < np.inf,
+                learner,
+                f"offers {name}={low, high} in tunable. Name one of its parameters, and give "
+                "finite ends with low < high.",
+            )

@@ -1,0 +1,94 @@
+"""What learners and assessors share: one finite number for each draw, from that draw alone."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from repairkit.checks.contract import ContractError, must_work, pickled_copy, require
+from repairkit.model.bounds import Bounds
+from repairkit.model.evidence import Evidence
+from repairkit.model.rule_output import check_finite, check_shape
+from repairkit.model.scenario import Scenario
+from repairkit.validation import Array, Values
+
+#: Gives a rule's raw output on some evidence.
+Respond: TypeAlias = Callable[[Any, Evidence], Values]
+
+SCENARIOS = (
+    Scenario(h=0.5, m=4096, n=4096, k=64),
+    Scenario(c=-0.4, h=0.0, tau=1.0, m=4096, n=4096, k=64),
+    Scenario(c=0.9, h=0.9, zeta=0.05, m=128, n=128, k=16, bounds=Bounds.paper(0.1)),
+    Scenario(c=0.2, h=-0.06, m=4096**3, n=4096**3, k=4096),
+)
+DRAWS = 256
+_SINGLES = 24
+
+
+def require_some_accepted(rule: Any, refusals: Sequence[ValueError | None]) -> None:
+    """Allow a rule to refuse a case with a ValueError, but not every case."""
+    if all(refusals):
+        raise ContractError(
+            f"{type(rule).__name__} refuses every scenario that was tried ({refusals[0]}). Fix "
+            "that error, or pass scenarios= that it takes."
+        ) from refusals[0]
+
+
+def refusal(rule: Any, method: str, attempt: Callable[[], Any]) -> ValueError | None:
+    """Return the ValueError with which a rule declines a case, if it does."""
+    advice = "It may use its parameters and its arguments, and refuses with a ValueError."
+    with must_work(rule, f"in {method}", advice):
+        try:
+            attempt()
+        except ValueError as error:
+            return error
+    return None
+
+
+def try_either_way(rule: Any, respond: Respond, evidence: Evidence) -> None:
+    """Raise only what a rule raises for a batch and for one data set. Less is no refusal."""
+    try:
+        respond(rule, evidence)
+    except Exception:
+        respond(rule, evidence[0])
+
+
+def agree(one: Values, other: Values) -> Any:
+    """Return whether two outputs are equal but for rounding."""
+    return np.allclose(one, other, rtol=1e-7, atol=1e-9 * np.max(np.abs(other)))
+
+
+def check_outputs(rule: Any, method: str, respond: Respond, evidence: Evidence) -> Array:
+    """Check a rule's outputs on a batch and on its single draws, and return those of the batch."""
+
+    def output(of: Any, on: Evidence) -> Array:
+        if on.shape:
+            step = "on a batch of draws"
+            advice = "Use np.where and np.maximum, not if and max, and change no array in place."
+        else:
+            step = "on one data set"
+            advice = "Its fields are then scalars, so do not index them or take their len."
+        with must_work(rule, step, advice):
+            values = respond(of, on)
+        with must_work(rule, step, "Return one finite number for each draw, in evidence.shape."):
+            return np.array(check_finite(rule, method, check_shape(rule, method, values, on)))
+
+    batch = output(rule, evidence)
+    require(
+        np.array_equal(batch, output(rule, evidence)),
+        rule,
+        f"gives two answers on the same evidence. {method} must use no randomness and no memory.",
+    )
+    extremes = np.argsort(batch)[np.linspace(0, len(batch) - 1, _SINGLES).astype(int)]
+    require(
+        agree([output(rule, evidence[at]) for at in extremes], batch[extremes]),
+        rule,
+        "answers a batch differently from its draws taken one at a time. Draws are separate "
+        f"experiments, so {method} must take no mean, maximum or other summary across them.",
+    )
+    require(
+        np.array_equal(batch, output(pickled_copy(rule), evidence)),
+        rule,
+        "answers differently once it is pickled. __getstate__ must keep all that it uses.",
+    )
+    return batch

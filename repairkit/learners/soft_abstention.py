@@ -8,6 +8,9 @@ from repairkit.model.evidence import Evidence
 from repairkit.model.posterior import Moments, posterior_moments
 from repairkit.validation import Values, check_real
 
+#: The sign counts as doubtful up to about this squared distance, in variances of M − ĉ.
+_DOUBT_REACH = 5.0
+
 
 class SoftAbstention(Learner):
     """Move towards the posterior mean as far as doubt allows: a = b + (μ−b) / (1 + 4σ²/λ).
@@ -24,8 +27,9 @@ class SoftAbstention(Learner):
     threshold : float, default=se(M)
         A distance t in units of the coefficient, which gives λ = 4ν·(r/t − 1)₊. Here r is the
         posterior distance of θ from b, and ν what σ² would be if the sign were known. The rule
-        keeps b where r ≤ t, and stops t short of μ where the sign is clear. A smaller t learns
-        better. It cannot be combined with ``penalty``.
+        keeps b where r ≤ t, and stops t short of μ where the sign is clear. Within a few standard
+        errors of b, t is eased by up to half. A smaller t learns better. It cannot be combined
+        with ``penalty``.
     """
 
     continuous = True
@@ -63,5 +67,9 @@ class SoftAbstention(Learner):
             threshold = evidence.experimental_se
         else:
             threshold = check_real("threshold", self.threshold, above=0)
-        distance = np.sqrt(shift * shift + (posterior.variance - posterior.size_variance))
-        return 4 * posterior.size_variance * np.maximum(distance / threshold - 1, 0.0)
+        square = shift * shift + (posterior.variance - posterior.size_variance)
+        # Doubt about the sign uses up part of the allowance, so less is left to stop short with.
+        noise = evidence.experimental_se**2 + evidence.observational_se**2
+        doubt = np.exp(-np.minimum(square / (_DOUBT_REACH * noise), 50.0))
+        surplus = np.sqrt(square) / (threshold * (1 - doubt / 2)) - 1
+        return 4 * posterior.size_variance * np.maximum(surplus, 0.0)

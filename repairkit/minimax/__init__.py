@@ -1,1 +1,18 @@
 """Guarantees over the whole class of states."""
+
+from repairkit.minimax.bound import LearningBound, LowerBound, learning_lower_bound, lower_bound
+from repairkit.minimax.calibrated import Calibrated, InfeasibleError
+from repairkit.minimax.frontier_table import frontier
+from repairkit.minimax.worst import WorstCase, worst_case
+
+__all__ = [
+    "Calibrated",
+    "InfeasibleError",
+    "LearningBound",
+    "LowerBound",
+    "WorstCase",
+    "frontier",
+    "learning_lower_bound",
+    "lower_bound",
+    "worst_case",
+]

@@ -14,7 +14,7 @@ from scipy import special
 from repairkit.validation import Array, Values
 
 #: The window ends where the log density has fallen by this much.
-_DROP = 16.0
+_DROP = 15.0
 _REACH = math.sqrt(2 * _DROP)
 _TINY = 1e-300
 
@@ -24,7 +24,7 @@ def _unit_rule(order: int) -> tuple[Array, Array]:
     return (nodes[:, None] + 1) / 2, weights[:, None]
 
 
-_NODES, _WEIGHTS = _unit_rule(24)
+_NODES, _WEIGHTS = _unit_rule(20)
 
 
 class BiasDensity:
@@ -82,47 +82,51 @@ class BiasDensity:
         low, high = self._window()
         if not self.contamination:
             offsets = low + (high - low) * _NODES
-            rise = offsets * (offsets + 2 * self.mode)
             log_density = self._log_mean_likelihood(offsets)
-            rise *= rise + 2 * self.excess
-            rise *= 0.5 / (self.gap_se * self.gap_se)
-            log_density -= rise
+            log_density -= self._tail_drop(self._rise(offsets))
             return offsets, _WEIGHTS * np.exp(log_density, out=log_density)
         # The plateau's two shoulders can be far narrower than the window, so each gets a panel.
         shoulder = np.minimum(_REACH * self.gap_se, self.contamination / 2)
         cuts = self._offset(np.array([shoulder - self.contamination, -shoulder]) - self.above)
-        ends = np.array([low, *np.minimum(np.maximum(cuts, low), high), high])
-        widths = np.diff(ends, axis=0)[:, None]
-        offsets = ends[:-1, None] + widths * _NODES
+        left, right = np.minimum(np.maximum(cuts, low), high)
+        panels = [self._shoulder_panel(low, left), self._shoulder_panel(right, high)]
+        if (right > left).any():
+            offsets = left + (right - left) * _NODES
+            log_density = self._log_mean_likelihood(offsets)
+            log_density += 0.5 * (self.excess / self.gap_se) ** 2
+            panels.append((offsets, _panel_weights(log_density, right - left)))
+        nodes, weights = zip(*panels, strict=True)
+        return np.vstack(nodes), np.vstack(weights)
+
+    def _shoulder_panel(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """Weigh nodes by P(gap − r² − noise lies in [0, Δ]), with its Gaussian tail split off."""
+        offsets = low + (high - low) * _NODES
+        rise = self._rise(offsets)
+        scale, half = math.sqrt(0.5) / self.gap_se, self.contamination / 2
+        outside = np.maximum((np.abs(rise + (self.above + half)) - half) * scale, -_REACH)
+        factor = special.erfcx(outside)
+        # A plateau this narrow is as good as a point, and a narrower one would cancel.
+        width = np.maximum(self.contamination * scale, 1e-6)
+        if width.min() < math.sqrt(2) * _REACH:
+            far_edge = np.exp(np.maximum(-width * (2 * outside + width), -200.0))
+            factor -= special.erfcx(outside + width) * far_edge
         log_density = self._log_mean_likelihood(offsets)
-        log_density[1] += 0.5 * (self.excess / self.gap_se) ** 2
-        shoulders = offsets[::2]
-        log_fall, factor = self._shoulder_likelihood(shoulders * (shoulders + 2 * self.mode))
-        log_density[::2] += log_fall
-        # A panel outside the window has no width, and must not overflow.
-        weights = np.exp(np.minimum(log_density, _DROP)) * (widths * _WEIGHTS)
-        weights[::2] *= factor
-        return offsets.reshape(-1, len(low)), weights.reshape(-1, len(low))
+        log_density -= self._variance_drop(rise)
+        log_density -= np.minimum(outside, 0.0, out=outside) ** 2
+        factor *= _panel_weights(log_density, (high - low) / 2)
+        return offsets, factor
+
+    def _rise(self, offsets: Array) -> Array:
+        """Return r² − mode²."""
+        rise: Array = offsets + 2 * self.mode
+        rise *= offsets
+        return rise
 
     def _log_mean_likelihood(self, offsets: Array) -> Array:
         log_likelihood = offsets + 2 * (self.mode - self.distance)
         log_likelihood *= offsets
         log_likelihood *= -0.5 * self.precision
         return log_likelihood
-
-    def _shoulder_likelihood(self, rise: Array) -> tuple[Array, Array]:
-        """Return P(gap − r² − noise lies in [0, Δ]) as a log and a factor of moderate size."""
-        scale = math.sqrt(0.5) / self.gap_se
-        half = self.contamination / 2
-        # A plateau this narrow is as good as a point, and a narrower one would cancel.
-        width = np.maximum(self.contamination * scale, 1e-6)
-        outside = np.maximum((np.abs(rise + (self.above + half)) - half) * scale, -_REACH)
-        factor = special.erfcx(outside)
-        if width.min() < 2 * _REACH:
-            far_edge = np.exp(np.maximum(-width * (2 * outside + width), -200.0))
-            factor -= special.erfcx(outside + width) * far_edge
-        inside = np.minimum(outside, 0.0)
-        return -self._variance_drop(rise) - inside * inside, factor / 2
 
     def _excess(self, rise: Values) -> Array:
         """Return the signed distance of r² from the plateau, where r² = mode² + rise."""
@@ -134,8 +138,12 @@ class BiasDensity:
         # The change in the excess is built from the rise, which may be below its rounding.
         start = self.above - self.excess
         along = np.minimum(np.maximum(rise + self.excess, -self.contamination - start), -start)
-        change = rise - along
-        drop: Array = change * (change + 2 * self.excess) * (0.5 / self.gap_se**2)
+        return self._tail_drop(rise - along)
+
+    def _tail_drop(self, change: Array) -> Array:
+        drop = change + 2 * self.excess
+        drop *= change
+        drop *= 0.5 / (self.gap_se * self.gap_se)
         return drop
 
     def _offset(self, rise: Array) -> Array:
@@ -169,13 +177,21 @@ class BiasDensity:
             ends[1] = np.minimum(np.minimum(ends[1], spread), self.h_max - mode)
             # Newton's method in r² closes in from outside, since the fall is convex there.
             for _ in range(2 if self.contamination else 1):
-                rise = ends * (ends + 2 * mode)
+                rise = self._rise(ends)
                 surplus = self._variance_drop(rise) - self._log_mean_likelihood(ends) - _DROP
                 slope = self._excess(rise) / gap_noise
                 slope += (ends + (mode - self.distance)) * self.precision / (2 * (ends + mode))
                 moves = (surplus > 0) & (slope * rise > surplus)
                 ends = np.where(moves, self._offset(rise - surplus / slope), ends)
         return ends
+
+
+def _panel_weights(log_density: Array, width: Array) -> Array:
+    # A panel outside the window has no width, and must not overflow.
+    weights: Array = np.exp(np.clip(log_density, -200.0, _DROP, out=log_density), out=log_density)
+    weights *= _WEIGHTS
+    weights *= width
+    return weights
 
 
 def _largest_root(p: Array, q: Array) -> Array:

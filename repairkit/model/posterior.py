@@ -13,7 +13,7 @@ from repairkit.model.evidence import Evidence
 from repairkit.validation import Values
 
 #: Draws integrated at a time, so that the quadrature's arrays stay in the processor's cache.
-_CHUNK = 2048
+_CHUNK = 1024
 
 
 class Moments(NamedTuple):

@@ -1,0 +1,218 @@
+"""Lower bounds that hold at a finite budget, for every learner and assessor."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from repairkit.minimax.bayes_game import BayesGame
+from repairkit.minimax.states import State, StateSpace
+from repairkit.minimax.supports import candidate_paths, thickened
+from repairkit.minimax.worst import PAPER_BOUNDS
+from repairkit.model.bounds import Bounds
+from repairkit.validation import Array, Seed, check_choice, check_generator, check_real
+
+_REPLICATES = 16
+#: Standard errors taken off. With 16 replicates, chance exceeds this less than once in 1,000.
+_ERRORS = 4.0
+_LONGEST_THICKENED = 28
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LowerBound:
+    """A bound on the worst-case assessment MSE of every feasible learner and assessor.
+
+    Attributes
+    ----------
+    assessment_mse : float
+        The bound: ``estimate`` less four standard errors, and at least 0. It is infinite where the
+        prior shows that no learner at all is feasible.
+    estimate, standard_error : float
+        The prior's Bayes value on fresh points, and its integration error.
+    penalty : float
+        The multiplier λ on the learning loss.
+    prior : DataFrame
+        The states (``c``, ``h``, ``tau``, ``zeta``), with the probability that the assessment loss
+        and the learning loss put on each (``assessment_weight``, ``learning_weight``).
+    """
+
+    assessment_mse: float
+    estimate: float
+    standard_error: float
+    penalty: float
+    prior: pd.DataFrame = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LearningBound:
+    """A bound on the worst-case learning MSE of every learner. No smaller η is feasible.
+
+    Attributes
+    ----------
+    learning_mse : float
+        The bound: ``estimate`` less four standard errors.
+    estimate, standard_error : float
+        The prior's Bayes risk on fresh points, and its integration error.
+    prior : DataFrame
+        The states (``c``, ``h``, ``tau``, ``zeta``) and their ``learning_weight``.
+    """
+
+    learning_mse: float
+    estimate: float
+    standard_error: float
+    prior: pd.DataFrame = field(repr=False)
+
+
+class _Priors(NamedTuple):
+    states: Array
+    alpha: Array
+    beta: Array
+
+
+def lower_bound(
+    eta: float,
+    m: int,
+    n: int,
+    k: int,
+    bounds: Bounds = PAPER_BOUNDS,
+    *,
+    adaptive: bool = False,
+    random_state: Seed = 0,
+) -> LowerBound:
+    """Bound from below the worst-case MSE with which any feasible repair can be assessed.
+
+    It searches for least favourable priors on a finite set of states, and evaluates them on fresh
+    points with their exact posterior. A poor search can weaken the bound, but cannot break it. The
+    target is the gain against the default reference.
+
+    Parameters
+    ----------
+    eta : float
+        The allowance η on the learning MSE.
+    m, n, k : int
+        The numbers of observational, cheap and diagnostic draws.
+    bounds : Bounds, default=Bounds.paper()
+        The class, with every coordinate bounded.
+    adaptive : bool, default=False
+        Also cover every adaptive policy within these caps. The fixed design simulates them from
+        one more cheap draw.
+    random_state : int or Generator, default=0
+        The seed.
+
+    Returns
+    -------
+    LowerBound
+    """
+    eta = check_real("eta", eta, above=0)
+    space, rng = _space(m, n, k, bounds, adaptive), check_generator(random_state)
+    priors = _search(space, eta, rng)
+    estimate, error = _evaluate(space, priors, eta, rng)
+    bound, penalty = max(estimate - _ERRORS * error, 0.0), float(priors.beta.sum())
+    surplus, surplus_error = _evaluate(space, priors._replace(alpha=0 * priors.alpha), eta, rng)
+    return LowerBound(
+        assessment_mse=math.inf if surplus > _ERRORS * surplus_error else bound,
+        estimate=estimate,
+        standard_error=error,
+        penalty=penalty,
+        prior=_table(priors.states, assessment_weight=priors.alpha, learning_weight=priors.beta),
+    )
+
+
+def learning_lower_bound(
+    m: int,
+    n: int,
+    k: int,
+    bounds: Bounds = PAPER_BOUNDS,
+    *,
+    adaptive: bool = False,
+    random_state: Seed = 0,
+) -> LearningBound:
+    """Bound from below the allowance that any learner can keep.
+
+    Parameters
+    ----------
+    m, n, k, bounds, adaptive, random_state
+        As for `lower_bound`.
+
+    Returns
+    -------
+    LearningBound
+    """
+    space, rng = _space(m, n, k, bounds, adaptive), check_generator(random_state)
+    priors = _search(space, None, rng)
+    # Only the small difference from a first figure is integrated, which is more precise.
+    first, _ = _evaluate(space, priors, 0.0, rng)
+    difference, error = _evaluate(space, priors, first, rng)
+    return LearningBound(
+        learning_mse=max(first + difference - _ERRORS * error, 0.0),
+        estimate=first + difference,
+        standard_error=error,
+        prior=_table(priors.states, learning_weight=priors.beta),
+    )
+
+
+def _space(m: int, n: int, k: int, bounds: Bounds, adaptive: bool) -> StateSpace:
+    check_choice("adaptive", adaptive, (False, True))
+    space = StateSpace(m, n, k, bounds)
+    return StateSpace(m, space.n + 1, k, bounds) if adaptive else space
+
+
+def _search(space: StateSpace, eta: float | None, rng: np.random.Generator) -> _Priors:
+    """Return the best priors found; for learning alone if there is no allowance."""
+
+    def height(priors: _Priors) -> float:
+        return _game(space, priors, 2**13, rng).value(priors.alpha, priors.beta, eta or 0.0)
+
+    rough = [_fit(space, path, eta, 2**10, 10, rng) for path in candidate_paths(space, eta or 0.0)]
+    best = sorted(rough, key=height)[-2:]
+    supports = [priors.states for priors in best]
+    if len(supports[-1]) <= _LONGEST_THICKENED:
+        supports.append(thickened(space, supports[-1]))
+    return max((_fit(space, states, eta, 2**13, 80, rng) for states in supports), key=height)
+
+
+def _fit(
+    space: StateSpace,
+    states: Array,
+    eta: float | None,
+    size: int,
+    steps: int,
+    rng: np.random.Generator,
+) -> _Priors:
+    even = np.full(len(states), 1 / len(states))
+    game = BayesGame(space, states, even, size, rng)
+    if eta is None:
+        alpha, beta = 0 * even, game.hardest_to_learn(even, steps)
+    else:
+        alpha, beta = game.least_favourable(
+            even, even * game.best_multiplier(even, eta), eta, steps
+        )
+    kept = alpha + beta / beta.sum() > 1e-6
+    total = alpha[kept].sum() or beta[kept].sum()
+    return _Priors(states[kept], alpha[kept] / total, beta[kept] / total)
+
+
+def _game(space: StateSpace, priors: _Priors, size: int, rng: np.random.Generator) -> BayesGame:
+    shares = priors.alpha + priors.beta / priors.beta.sum()
+    return BayesGame(space, priors.states, shares / shares.sum(), size, rng)
+
+
+def _evaluate(
+    space: StateSpace, priors: _Priors, eta: float, rng: np.random.Generator
+) -> tuple[float, float]:
+    """Return the priors' value on points that had no part in choosing them, and its error."""
+    size = 2**13 if len(priors.states) > 40 else 2**15
+    values = [
+        _game(space, priors, size, rng).value(priors.alpha, priors.beta, eta)
+        for _ in range(_REPLICATES)
+    ]
+    return float(np.mean(values)), float(np.std(values, ddof=1)) / math.sqrt(_REPLICATES)
+
+
+def _table(states: Array, **weights: Array) -> pd.DataFrame:
+    both = np.vstack([states, states * [-1, -1, 1, 1]])
+    columns = {name: np.tile(values, 2) / (2 * values.sum()) for name, values in weights.items()}
+    table = pd.DataFrame(both, columns=State._fields).assign(**columns)
+    return table.sort_values(["h", "c", "tau"], ignore_index=True)

@@ -1,0 +1,123 @@
+"""The trade between learning and assessment, as one table."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+from sklearn.base import clone
+
+from repairkit import theory
+from repairkit.assessors import CorrectedQ, PooledQ, Posterior, Projected
+from repairkit.learners import ClippedMean, DiagnosticAbstention, ProjectedFallback
+from repairkit.minimax.bound import lower_bound
+from repairkit.minimax.calibrated import Calibrated
+from repairkit.minimax.states import StateSpace
+from repairkit.minimax.worst import PAPER_BOUNDS, WorstCase, worst_case
+from repairkit.model.bounds import Bounds
+from repairkit.pipeline import RepairPipeline
+from repairkit.validation import check_real, check_type
+
+_COLUMNS = "eta z rule kind learning_mse assessment_mse assessment_mse_se feasible note"
+_OURS = {"Calibrated SoftAbstention + Posterior": RepairPipeline(Calibrated(), Posterior())}
+_PAPER = {
+    "ClippedMean + PooledQ": RepairPipeline(ClippedMean(), PooledQ()),
+    "ClippedMean + CorrectedQ": RepairPipeline(ClippedMean(), CorrectedQ()),
+    "DiagnosticAbstention + PooledQ": RepairPipeline(DiagnosticAbstention(), PooledQ()),
+    "ProjectedFallback + Projected": RepairPipeline(ProjectedFallback(), Projected()),
+}
+
+
+def frontier(
+    etas: Iterable[float],
+    m: int,
+    n: int,
+    k: int,
+    bounds: Bounds = PAPER_BOUNDS,
+    *,
+    pipelines: Mapping[str, RepairPipeline] | None = None,
+) -> pd.DataFrame:
+    """Tabulate the lower bound, our rule, the paper's rules and its asymptotic curve against η.
+
+    Parameters
+    ----------
+    etas : iterable of float
+        The allowances.
+    m, n, k : int
+        The numbers of observational, cheap and diagnostic draws.
+    bounds : Bounds, default=Bounds.paper()
+        The class, with every coordinate bounded.
+    pipelines : dict of str to RepairPipeline, optional
+        Further pipelines. A learner that has an ``eta`` gets each allowance in turn.
+
+    Returns
+    -------
+    DataFrame
+        One row for each ``eta`` and ``rule``, with ``z`` = kη, the worst-case ``learning_mse`` and
+        ``assessment_mse``, ``assessment_mse_se``, and ``feasible``. ``kind`` is "lower_bound",
+        "ours", "paper", "user" or "asymptotic". Where a row has no figure, ``note`` says why.
+    """
+    space = StateSpace(m, n, k, bounds)
+    check_type("etas", etas, Iterable)
+    allowances = [check_real("eta", eta, above=0) for eta in etas]
+    own = {} if pipelines is None else pipelines
+    check_type("pipelines", own, Mapping)
+    for name, pipeline in own.items():
+        check_type(f"pipelines[{name!r}]", pipeline, RepairPipeline)
+    groups = {
+        "lower_bound": (_bound_row(eta, space) for eta in allowances),
+        "ours": _pipeline_rows(_OURS, allowances, space),
+        "paper": _pipeline_rows(_PAPER, allowances, space),
+        "user": _pipeline_rows(own, allowances, space),
+        "asymptotic": (_asymptotic_row(eta, space) for eta in allowances),
+    }
+    rows = [
+        {"kind": kind, "z": space.k * row["eta"], "feasible": True, "note": ""} | row
+        for kind, group in groups.items()
+        for row in group
+    ]
+    table = pd.DataFrame(rows, columns=_COLUMNS.split())
+    return table.sort_values("eta", kind="stable", ignore_index=True)
+
+
+def _bound_row(eta: float, space: StateSpace) -> dict[str, Any]:
+    bound = lower_bound(eta, space.m, space.n, space.k, space.bounds)
+    row = {"eta": eta, "rule": "Lower bound", "assessment_mse": bound.assessment_mse}
+    if math.isinf(bound.assessment_mse):
+        return row | {"note": "No learner is feasible."}
+    return row | {"assessment_mse_se": bound.standard_error}
+
+
+def _asymptotic_row(eta: float, space: StateSpace) -> dict[str, Any]:
+    row = {"eta": eta, "rule": "Asymptotic curve"}
+    precision = theory.auxiliary_precision(
+        space.m, space.n, space.k, contamination=space.contamination, noise_unit=space.tau_min
+    )
+    if not theory.has_frontier(space.k, precision):
+        return row | {"note": "The curve needs 1 < log(1/(k²E)) < 2k."}
+    curve = theory.frontier(
+        eta, space.k, precision, tau_max=space.tau_max, noise_unit=space.tau_min
+    )
+    return row | {"assessment_mse": curve}
+
+
+def _pipeline_rows(
+    pipelines: Mapping[str, RepairPipeline], etas: list[float], space: StateSpace
+) -> Iterator[dict[str, Any]]:
+    for name, pipeline in pipelines.items():
+        worst: WorstCase | None = None
+        for eta in etas:
+            row = {"eta": eta, "rule": name}
+            if "learner__eta" in pipeline.get_params():
+                pipeline, worst = clone(pipeline).set_params(learner__eta=eta), None
+            try:
+                worst = worst or worst_case(pipeline, space.m, space.n, space.k, space.bounds)
+            except ValueError as refusal:
+                yield row | {"feasible": False, "note": str(refusal)}
+                continue
+            yield row | {
+                "learning_mse": worst.learning_mse,
+                "assessment_mse": worst.assessment_mse,
+                "assessment_mse_se": worst.assessment_mse_se,
+                "feasible": worst.is_feasible(eta),
+            }

@@ -1,0 +1,58 @@
+"""The peaks of both MSEs along a line of states."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from repairkit.minimax.screen import Screen
+from repairkit.minimax.states import State
+from repairkit.validation import Array
+
+#: A change of this share of a figure between neighbours may hide a peak of either figure.
+_CLIFF = 0.3
+_PEAKS = 3
+
+
+def climb_line(
+    screen: Screen,
+    line: Callable[[float], State],
+    nodes: Array,
+    figures: Sequence[int],
+    *,
+    tolerance: float,
+    rounds: int,
+    rivals: Array | None = None,
+) -> list[list[State]]:
+    """Return the highest local maxima of each figure, the best first.
+
+    Intervals are halved at cliffs, and beside each contending peak until its neighbours are within
+    ``tolerance`` of it. Halving, unlike a parabola, also finds a peak at the edge of a gate.
+    ``rivals`` holds the heights found on other lines, below which a peak is not worth refining.
+    """
+    positions = np.asarray(nodes, dtype=float)
+    for remaining in range(rounds, -1, -1):
+        values = np.array([screen(line(at)) for at in positions.tolist()]).T
+        peaks = [_local_maxima(values[figure]) for figure in figures]
+        splits = np.zeros(len(positions) - 1, dtype=bool)
+        for figure, indices in zip(figures, peaks, strict=True):
+            height = max(values[figure].max(), 0.0 if rivals is None else rivals[figure])
+            steps = np.abs(np.diff(values[figure]))
+            is_beside = np.zeros(len(positions) + 1, dtype=bool)
+            contenders = indices[values[figure, indices] > 0.6 * height]
+            is_beside[contenders] = is_beside[contenders + 1] = True
+            splits |= steps > height * np.where(is_beside[1:-1], tolerance, _CLIFF)
+        if not remaining or not splits.any():
+            break
+        positions = np.union1d(positions, (positions[:-1] + positions[1:])[splits] / 2)
+    return [[line(at) for at in positions[indices].tolist()] for indices in peaks]
+
+
+def _local_maxima(values: Array) -> np.ndarray[tuple[int, ...], np.dtype[np.intp]]:
+    padded = np.concatenate([[-np.inf], values, [-np.inf]])
+    indices = np.flatnonzero((values > padded[:-2]) & (values >= padded[2:]))
+    return indices[np.argsort(-values[indices], kind="stable")[:_PEAKS]]
+
+
+def along(state: State, coordinate: str) -> Callable[[float], State]:
+    """Return the line through ``state`` on which one coordinate moves."""
+    return lambda value: state._replace(**{coordinate: value})

@@ -1,0 +1,144 @@
+"""The search for the states at which a pipeline does worst."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import product
+
+import numpy as np
+
+from repairkit.minimax.lines import along, climb_line
+from repairkit.minimax.screen import SIZES, Screen
+from repairkit.minimax.states import State, StateSpace
+from repairkit.risk.lattice import generating_vector
+from repairkit.risk.trial import ASSESSMENT, LEARNING
+from repairkit.validation import Array
+
+BOTH = (LEARNING, ASSESSMENT)
+_SCATTERED = 61
+_STARTS = 3
+_TOLERANCE = 1e-3
+_AROUND = np.array([-1, -1 / 4, -1 / 16, 0, 1 / 16, 1 / 4, 1])
+
+
+def find_worst_states(screen: Screen) -> list[list[State]]:
+    """Return, for each MSE, the few states at which it may be largest."""
+    worst = []
+    peaks = _scan(screen)
+    screens = {screen.size: screen}
+    for figure in BOTH:
+        starts = _distinct(screen, peaks[figure], figure, share=0.7)
+        size = _precise_size(screen, starts, figure)
+        fine = screens.setdefault(size, Screen(screen.trial, screen.space, size, screen.seed))
+        tops = [
+            _ascend(fine, start, figure) for start in _distinct(fine, starts, figure, share=0.8)
+        ]
+        worst.append(_distinct(fine, tops, figure, share=0.97))
+    return worst
+
+
+def _scan(screen: Screen) -> list[list[State]]:
+    """Return the peaks along h at the middle and the edges of the class, and in a scatter."""
+    space = screen.space
+    nodes = space.bias_nodes()
+    peaks: list[list[State]] = [[], []]
+    edges = product(
+        (space.tau_max, space.tau_min), (0.0, space.c_max, -space.c_max), (space.contamination, 0.0)
+    )
+    for index, (tau, c, zeta) in enumerate(dict.fromkeys(edges)):
+        is_main = c == 0 and tau == space.tau_max
+        # The other lines take turns at the nodes, so that together they are dense too.
+        chosen = nodes if is_main else np.union1d(nodes[index % 3 :: 3], nodes[[0, -1]])
+        heights = np.max([np.zeros(2), *screen.seen.values()], axis=0)
+        line = along(State(c, 0.0, tau, zeta), "h")
+        found = climb_line(screen, line, chosen, BOTH, tolerance=0.03, rounds=6, rivals=heights)
+        for figure in BOTH:
+            peaks[figure] += found[figure]
+    scattered = list(_scatter(space, nodes))
+    for figure in BOTH:
+        peaks[figure].append(scattered[np.argmax([screen(at)[figure] for at in scattered])])
+    return peaks
+
+
+def _scatter(space: StateSpace, bias_nodes: Array) -> Iterator[State]:
+    lattice = np.outer(np.arange(_SCATTERED), generating_vector(_SCATTERED, 4)) + 0.5 / _SCATTERED
+    for h, c, tau, zeta in (lattice % 1).tolist():
+        yield State(
+            space.c_max * (2 * c - 1),
+            float(np.quantile(bias_nodes, h)),
+            space.tau_min + tau * (space.tau_max - space.tau_min),
+            space.contamination * zeta,
+        )
+
+
+def _distinct(screen: Screen, states: list[State], figure: int, share: float) -> list[State]:
+    """Return the highest few states, leaving out mirror images and repeats of one peak."""
+    ranked = sorted(dict.fromkeys(states), key=lambda state: -screen(state)[figure])
+    kept = ranked[:1]
+    for state in ranked[1:]:
+        is_repeat = any(
+            math.isclose(abs(state.h), abs(other.h), rel_tol=0.1)
+            and math.isclose(state.c * state.h, other.c * other.h, rel_tol=0.3)
+            for other in kept
+        )
+        if not is_repeat and screen(state)[figure] > share * screen(kept[0])[figure]:
+            kept.append(state)
+    return kept[:_STARTS]
+
+
+def _precise_size(screen: Screen, states: list[State], figure: int) -> int:
+    """Return the least number of points at which other points would give the same figures."""
+    sizes = SIZES[:2] if screen.trial.learner.continuous else SIZES
+    for size in sizes[:-1]:
+        screens = [Screen(screen.trial, screen.space, size, screen.seed + at) for at in range(3)]
+        values = np.array([[other(state)[figure] for other in screens] for state in states])
+        if np.ptp(values, axis=1).max() <= 8 * _TOLERANCE * values.max():
+            return size
+    return sizes[-1]
+
+
+def _ascend(screen: Screen, state: State, figure: int) -> State:
+    """Climb along one line after another, for as long as that gains."""
+    for _ in range(4):
+        before = state
+        for make_line in (_bias_line, _coef_line, _noise_line, _contamination_line, _ridge_line):
+            line, nodes = make_line(screen.space, state)
+            found = climb_line(screen, line, nodes, [figure], tolerance=_TOLERANCE, rounds=12)[0][0]
+            if screen(found)[figure] > screen(state)[figure] * (1 + _TOLERANCE / 10):
+                state = found
+            if make_line is _bias_line and abs(state.h - before.h) < 0.1 * abs(before.h):
+                before = state
+        if screen(state)[figure] <= screen(before)[figure] * (1 + _TOLERANCE):
+            break
+    return state
+
+
+Line = tuple[Callable[[float], State], Array]
+
+
+def _bias_line(space: StateSpace, state: State) -> Line:
+    reach = 0.3 * max(abs(state.h), min(space.mean_se(space.tau_max), space.h_max) / 2)
+    nodes = np.clip(state.h + reach * _AROUND, -space.h_max, space.h_max)
+    return along(state, "h"), np.unique(nodes)
+
+
+def _coef_line(space: StateSpace, state: State) -> Line:
+    return along(state, "c"), np.union1d(space.coef_nodes(), state.c)
+
+
+def _noise_line(space: StateSpace, state: State) -> Line:
+    return along(state, "tau"), np.union1d(space.noise_nodes(), state.tau)
+
+
+def _contamination_line(space: StateSpace, state: State) -> Line:
+    return along(state, "zeta"), np.union1d(space.contamination_nodes(), state.zeta)
+
+
+def _ridge_line(space: StateSpace, state: State) -> Line:
+    """Trade ζ against h², which Q cannot see, and so follow the edge of a gate on Q."""
+    total = state.h**2 + state.zeta
+
+    def line(zeta: float) -> State:
+        size = min(math.sqrt(max(total - zeta, 0.0)), space.h_max)
+        return state._replace(h=math.copysign(size, state.h), zeta=zeta)
+
+    return line, np.union1d(np.linspace(0, min(total, space.contamination), 5), state.zeta)

@@ -1,0 +1,89 @@
+"""Sets of states that are hard to tell apart, on which a least favourable prior may live."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+from scipy import optimize
+
+from repairkit.minimax.states import State, StateSpace
+from repairkit.validation import Array
+
+#: Lengths of paths, in standard errors.
+_LENGTHS = (0, 2, 4, 8, 16, 32, 64)
+#: Multiples of √η and of se(M), at which the sign of h is hardest to leave in doubt.
+_ALLOWANCE_MULTIPLES = (1.04, 1.1, 1.2, 1.3, 1.45, 1.7)
+_ERROR_MULTIPLES = (0.8, 1.1, 1.5, 2.2, 3.0)
+
+
+def candidate_paths(space: StateSpace, eta: float) -> Iterator[Array]:
+    """Yield paths that end at the edge |h| = R, and short ones where the sign is in doubt."""
+    mean_se = space.mean_se(space.tau_max + space.contamination)
+    tops = [math.sqrt(eta) * at for at in _ALLOWANCE_MULTIPLES]
+    tops += [mean_se * at for at in _ERROR_MULTIPLES]
+    shapes = [*product([space.h_max], _LENGTHS)]
+    shapes += product((top for top in tops if 0 < top < space.h_max), (0, 4))
+    for top, low in dict.fromkeys((top, _low_end(space, top, length)) for top, length in shapes):
+        yield _path(space, top, low, math.ceil(1.5 * _length(space, top, low)) + 1)
+
+
+def _path(space: StateSpace, top: float, low: float, count: int) -> Array:
+    """Return states from h = low to top, along which the data change as little as they can.
+
+    As h² rises, ζ falls to hide it, and then τ takes its share. c moves with θ, so that ĉ misleads.
+    """
+    h = np.linspace(top, low, count)
+    span = top**2 - low**2
+    progress = (h * h - low**2) / (span or 1)
+    hidden = min(span, space.contamination)
+    tau_noise = space.tau_max**2 / (space.m - 1)
+    variance = space.tau_max + top**2 + space.contamination - hidden
+    tau_share = tau_noise / (tau_noise + variance**2 / space.dof)
+    fall = min(tau_share * (span - hidden), space.tau_max - space.tau_min)
+    # These slopes of c minimise the information per unit of θ, along the path and across signs.
+    coef_noise = space.tau_max / space.m
+    gap_se = space.gap_se(State(0.0, top, space.tau_max, space.contamination))
+    slope = coef_noise * ((top + low) * (1 - hidden / (span or 1)) / gap_se) ** 2
+    middle = (top + low) / 2
+    across = coef_noise * space.k / (variance + coef_noise * space.k)
+    c = np.clip(slope * (h - middle) - across * middle, -space.c_max, space.c_max)
+    zeta = space.contamination - hidden * progress
+    return _inside(space, np.column_stack([c, h, space.tau_max - fall * progress, zeta]))
+
+
+def _length(space: StateSpace, top: float, low: float) -> float:
+    """Return roughly how many standard errors lie between the two ends of a path."""
+    c, h, tau, zeta = np.diff(_path(space, top, low, 2), axis=0)[0]
+    variance = space.tau_max + top**2 + space.contamination
+    means = space.m * c**2 / space.tau_max + space.k * (c + h) ** 2 / variance
+    change = tau + zeta + low**2 - top**2
+    variances = space.m * (tau / space.tau_max) ** 2 + space.dof * (change / variance) ** 2
+    return math.sqrt(means + variances / 2)
+
+
+def _low_end(space: StateSpace, top: float, length: float) -> float:
+    if not length:
+        return top
+    if _length(space, top, 0.0) <= length:
+        return 0.0
+
+    def surplus(log_share: float) -> float:
+        return _length(space, top, -top * math.expm1(log_share)) - length
+
+    return -top * math.expm1(optimize.brentq(surplus, -80.0, 0.0, xtol=1e-3))
+
+
+def thickened(space: StateSpace, path: Array) -> Array:
+    """Return a grid around a path, for budgets at which the class is only a few errors wide."""
+    coef_se = math.sqrt(space.tau_max / space.m)
+    tau_se = space.tau_max * math.sqrt(2 / (space.m - 1))
+    coef_step = min(1.5 * coef_se, space.c_max / 2)
+    tau_step = min(1.2 * tau_se, space.tau_max - space.tau_min)
+    moves = [(c * coef_step, 0, tau * tau_step, 0) for c in range(-2, 3) for tau in range(-1, 2)]
+    return np.unique(_inside(space, (path[:, None] + moves).reshape(-1, 4)), axis=0)
+
+
+def _inside(space: StateSpace, states: Array) -> Array:
+    low = (-space.c_max, 0.0, space.tau_min, 0.0)
+    return np.clip(states, low, (space.c_max, space.h_max, space.tau_max, space.contamination))

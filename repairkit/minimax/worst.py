@@ -1,0 +1,124 @@
+"""The largest risks of a pipeline over a class of states."""
+
+from dataclasses import dataclass
+
+from repairkit.minimax.screen import Screen
+from repairkit.minimax.search import find_worst_states
+from repairkit.minimax.states import StateSpace
+from repairkit.model.bounds import Bounds
+from repairkit.model.scenario import Scenario
+from repairkit.pipeline import RepairPipeline
+from repairkit.risk import Trial, estimate_risk
+from repairkit.validation import Seed, check_generator, check_real
+
+PAPER_BOUNDS = Bounds.paper()
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorstCase:
+    """The largest risks that a numerical search found. It is not a proof.
+
+    Attributes
+    ----------
+    learning_mse, assessment_mse : float
+        The largest value found of each risk.
+    learning_mse_se, assessment_mse_se : float
+        Their integration errors. They do not cover a peak that the search missed.
+    learning_state, assessment_state : Scenario
+        Where each is reached.
+    converged : bool
+        Whether every integral reached the tolerance.
+    """
+
+    learning_mse: float
+    learning_mse_se: float
+    learning_state: Scenario
+    assessment_mse: float
+    assessment_mse_se: float
+    assessment_state: Scenario
+    converged: bool
+
+    def is_feasible(self, eta: float) -> bool:
+        """Return whether the largest learning MSE found is at most the allowance ``eta``."""
+        return self.learning_mse <= check_real("eta", eta, above=0)
+
+    def __str__(self) -> str:
+        rows = (
+            ("learning MSE  ", self.learning_mse, self.learning_state),
+            ("assessment MSE", self.assessment_mse, self.assessment_state),
+        )
+        heading = "Worst case by numerical search, not a proof"
+        return "\n  ".join(
+            [heading + ("" if self.converged else " (short of rtol)")]
+            + [
+                f"{name} {risk:.4g} at c={at.c:.3g}, h={at.h:.3g}, tau={at.tau:.3g}, "
+                f"zeta={at.zeta:.3g}"
+                for name, risk, at in rows
+            ]
+        )
+
+
+def worst_case(
+    pipeline: RepairPipeline,
+    m: int,
+    n: int,
+    k: int,
+    bounds: Bounds = PAPER_BOUNDS,
+    *,
+    rtol: float | None = None,
+    random_state: Seed = 0,
+) -> WorstCase:
+    """Search the class of states for a pipeline's largest learning and assessment MSEs.
+
+    This is a numerical search and not a proof. It scans h densely on every scale that the budget
+    sets, closes in on peaks and on the edges of gates, climbs in the other coordinates, and then
+    measures the best states afresh. It can miss a peak that lies wholly between its nodes.
+
+    Parameters
+    ----------
+    pipeline : RepairPipeline
+        Any learner, assessor and policy. It is left unchanged.
+    m, n, k : int
+        The numbers of observational, cheap and diagnostic draws.
+    bounds : Bounds, default=Bounds.paper()
+        The class. It must declare ``c_max``, ``h_max``, ``tau_min``, ``tau_max`` and
+        ``contamination``.
+    rtol : float, optional
+        The relative standard error wanted. By default 1e-3, or 1e-2 for a policy that can only
+        be sampled.
+    random_state : int or Generator, default=0
+        The seed.
+
+    Returns
+    -------
+    WorstCase
+    """
+    space = StateSpace(m, n, k, bounds)
+    if rtol is not None:
+        check_real("rtol", rtol, above=0, below=1)
+    seed = int(check_generator(random_state).integers(2**32))
+    trial = Trial(pipeline, space.scenario(space.corner))
+    return measure_worst(Screen(trial, space, seed=seed), rtol)
+
+
+def measure_worst(screen: Screen, rtol: float | None = None) -> WorstCase:
+    """Search with a screen, and measure the states that it finds with the risk engine."""
+    trial = screen.trial
+    rtol = rtol or (1e-3 if trial.policy.integrable else 1e-2)
+    states = dict.fromkeys(state for found in find_worst_states(screen) for state in found)
+    # Another seed than the screen's, so that a state is not measured on the points that chose it.
+    risks = {
+        scenario: estimate_risk(trial.at(scenario), rtol=rtol, random_state=screen.seed + 2**32)
+        for scenario in map(screen.space.scenario, states)
+    }
+    learning = max(risks, key=lambda at: risks[at].figures["learning_mse"])
+    assessment = max(risks, key=lambda at: risks[at].figures["assessment_mse"])
+    return WorstCase(
+        learning_mse=risks[learning].figures["learning_mse"],
+        learning_mse_se=risks[learning].figures["learning_mse_se"],
+        learning_state=learning,
+        assessment_mse=risks[assessment].figures["assessment_mse"],
+        assessment_mse_se=risks[assessment].figures["assessment_mse_se"],
+        assessment_state=assessment,
+        converged=all(risk.converged for risk in risks.values()),
+    )

@@ -1,5 +1,6 @@
 """A digest of a rule's parameters and code, with all the user's code and data that it names."""
 
+import dis
 import hashlib
 import site
 import sys
@@ -21,7 +22,8 @@ _LIBRARY_FOLDERS = (
 _VERSIONED = frozenset({"repairkit", "numpy", "scipy", "sklearn", *sys.stdlib_module_names})
 #: What Python, pickle and notebooks note on a class, and that says nothing about its behaviour.
 _BOOKKEEPING = frozenset(
-    {"__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "__annotations__", "_abc_impl"}
+    {"__dict__", "__weakref__", "__slotnames__", "__annotations__", "_abc_impl"}
+    | {"__firstlineno__", "__static_attributes__"}
 )
 _DEEPEST = 120
 
@@ -101,14 +103,21 @@ class Fingerprint:
         yield from captured
         if version is None:
             yield from (function.__code__, vars(function))
-            names = dict.fromkeys(_names(function.__code__))
-            namespaces = [function.__globals__, *self._namespaces(captured)]
-            # The list grows, so that package.module.helper is followed to its end.
-            for namespace in namespaces:
-                found = [namespace[name] for name in names if name in namespace]
-                yield from found
-                known = set(map(id, namespaces))
-                namespaces += [each for each in self._namespaces(found) if id(each) not in known]
+            yield from self._named_values(function, captured)
+
+    def _named_values(self, function: FunctionType, captured: list[Any]) -> list[Any]:
+        """Return the globals that a function reads, and what it may read in the user's modules."""
+        reads = dict.fromkeys(_reads(function.__code__))
+        scope = function.__globals__
+        found = [scope[name] for name, is_global in reads if is_global and name in scope]
+        namespaces = self._namespaces(found + captured)
+        # The list grows, so that package.module.helper is followed to its end.
+        for namespace in namespaces:
+            members = [namespace[name] for name, _ in reads if name in namespace]
+            known = set(map(id, namespaces))
+            namespaces += [each for each in self._namespaces(members) if id(each) not in known]
+            found += members
+        return found
 
     def _namespaces(self, values: list[Any]) -> list[dict[str, Any]]:
         modules = (value for value in values if isinstance(value, ModuleType))
@@ -150,11 +159,13 @@ def _is_patch(member: Any) -> bool:
     return isinstance(member, FunctionType) and not _is_installed(member.__module__ or "")
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
+def _reads(code: CodeType) -> Iterator[tuple[str, bool]]:
+    """Yield each name, and whether it is a global: ``evidence.k`` is not a notebook's ``k``."""
+    for step in dis.get_instructions(code):
+        if step.opcode in dis.hasname:
+            yield step.argval, step.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+        elif isinstance(step.argval, CodeType):
+            yield from _reads(step.argval)
 
 
 def _object_parts(value: Any) -> list[Any]:

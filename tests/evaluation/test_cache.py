@@ -99,6 +99,7 @@ def test_an_edited_metric_a_patched_rule_and_a_new_version_are_recomputed(run, m
     ("old", "new", "computed"),
     [
         ("LIMIT = 1e9", "\n# The same rule, further down.\nLIMIT = 1e9", 0),
+        ("LIMIT = 1e9", "LIMIT = 1e9; reference = 'an unrelated global'", 0),
         ("0.5 * shift", "0.6 * shift", 2),
         # No probe reaches these two, so the code itself must show them.
         ("LIMIT = 1e9", "LIMIT = 2e9", 2),

@@ -43,7 +43,7 @@ class Proposal:
 
     @cached_property
     def _inverse(self) -> Array:
-        return np.linalg.inv(self.axes)
+        return np.asarray(np.linalg.inv(self.axes), dtype=float)
 
     def place(self, normals: Array, stretch: Array) -> tuple[Array, Array]:
         """Map standard normals of shape (n_axes, replicates, size), which it overwrites.

@@ -24,7 +24,12 @@ def candidate_paths(space: StateSpace, eta: float) -> Iterator[Array]:
     tops += [mean_se * at for at in _ERROR_MULTIPLES]
     shapes = [*product([space.h_max], _LENGTHS)]
     shapes += product((top for top in tops if 0 < top < space.h_max), (0, 4))
-    for top, low in dict.fromkeys((top, _low_end(space, top, length)) for top, length in shapes):
+    ends = [(top, _low_end(space, top, length)) for top, length in shapes]
+    # Contamination hides this much of h² altogether.
+    ends += [(top, math.sqrt(max(top**2 - space.contamination, 0.0))) for top, _ in shapes]
+    for top, low in dict.fromkeys(ends):
+        if _length(space, top, low) > 2 * _LENGTHS[-1]:
+            continue
         yield _path(space, top, low, math.ceil(1.5 * _length(space, top, low)) + 1)
 
 

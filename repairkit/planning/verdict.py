@@ -1,0 +1,107 @@
+"""The size of an experiment that reaches a verdict, with nothing declared."""
+
+import math
+from dataclasses import dataclass
+
+from scipy import special, stats
+
+from repairkit.validation import check_level, check_real
+
+_LEAST_ROWS, _MOST_ROWS = 6, 10**15
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExperimentSize:
+    """The least experiment that reaches the right verdict often enough.
+
+    Attributes
+    ----------
+    rows : int
+        The number of independent units, over all arms.
+    power : float
+        The probability of that verdict at this size.
+    verdict : {"improved", "harmed"}
+        The right verdict.
+    experimental_se : float
+        The standard error that the experiment's estimate must reach.
+    """
+
+    rows: int
+    power: float
+    verdict: str
+    experimental_se: float
+
+
+def experiment_size(
+    bias: float,
+    outcome_sd: float,
+    *,
+    dose_sd: float = 0.5,
+    change: float | None = None,
+    power: float = 0.8,
+    level: float = 0.95,
+) -> ExperimentSize:
+    """Return how large an experiment must be for the default report to reach a verdict.
+
+    It needs no bounds and no variance identity. It takes independent rows with equal noise. If
+    rows are clustered or unequally noisy, aim for the returned standard error.
+
+    Parameters
+    ----------
+    bias : float
+        The error θ − b of the present coefficient that you want to be able to detect.
+    outcome_sd : float
+        The standard deviation of the outcome, given the dose and any covariates.
+    dose_sd : float, default=0.5
+        The standard deviation of the dose. Treating a share p gives sqrt(p(1 − p)).
+    change : float, optional
+        The change a − b, if the new coefficient is already chosen, as for `assess_repair`. By
+        default the repair adopts the experiment's estimate.
+    power : float, default=0.8
+        The wanted probability of the right verdict.
+    level : float, default=0.95
+        The confidence level of the report.
+
+    Returns
+    -------
+    ExperimentSize
+    """
+    bias = check_real("bias", bias)
+    noise = check_real("outcome_sd", outcome_sd, above=0) / check_real("dose_sd", dose_sd, above=0)
+    power = check_real("power", power, above=0, below=1)
+    tail = (1 - check_level(level)) / 2
+    # The gain changes sign where θ is midway between b and a. If a = M that point moves with M,
+    # and M must be twice as many standard errors from b.
+    if change is None:
+        distance, multiple, improves = abs(bias), 2, True
+    else:
+        change = check_real("change", change)
+        if not change:
+            raise ValueError("change must not be 0: the verdict is then 'unchanged' at any size.")
+        distance, multiple, improves = (
+            abs(bias - change / 2),
+            1,
+            (bias > change / 2) == (change > 0),
+        )
+
+    def power_at(rows: int) -> float:
+        critical = -multiple * special.stdtrit(rows - 2, tail)
+        return float(stats.nct.sf(critical, rows - 2, min(distance * rows**0.5 / noise, 1e4)))
+
+    too_few, rows = _LEAST_ROWS - 1, _LEAST_ROWS
+    while power_at(rows) < power:
+        too_few, rows = rows, 2 * rows
+        if too_few > _MOST_ROWS:
+            raise ValueError(
+                f"No experiment of up to {_MOST_ROWS:.0e} rows reaches a verdict, since the gain "
+                f"is too near 0; got bias={bias:g}, change={change} and outcome_sd={outcome_sd}."
+            )
+    while rows - too_few > 1:
+        middle = (too_few + rows) // 2
+        too_few, rows = (middle, rows) if power_at(middle) < power else (too_few, middle)
+    return ExperimentSize(
+        rows=rows,
+        power=power_at(rows),
+        verdict="improved" if improves else "harmed",
+        experimental_se=noise / math.sqrt(rows),
+    )

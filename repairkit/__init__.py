@@ -2,6 +2,7 @@
 
 from repairkit.evaluation import Evaluator, Results
 from repairkit.model.bounds import Bounds
+from repairkit.model.contradictions import ContradictionWarning
 from repairkit.model.evidence import Evidence
 from repairkit.model.report import Report
 from repairkit.model.scenario import Scenario
@@ -11,6 +12,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Bounds",
+    "ContradictionWarning",
     "Evaluator",
     "Evidence",
     "RepairPipeline",

@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from repairkit.assessors import Assessor, PlugIn, SteinOrPlugIn
 from repairkit.composite import Composite
 from repairkit.learners import ClippedMean, FunctionLearner, Learner
+from repairkit.model.contradictions import warn_of_contradictions
 from repairkit.model.evidence import Evidence
 from repairkit.model.report import Report
 from repairkit.model.scenario import Scenario
@@ -72,6 +73,7 @@ class RepairPipeline(Composite):
             evidence = self.clone_part("policy").fit(evidence).sample(random_state=random_state)
         learner: Learner = self.clone_part("learner").fit(evidence)
         assessor: Assessor = self.clone_part("assessor").fit(evidence)
+        warn_of_contradictions(evidence)
         self.learner_, self.assessor_ = learner, assessor
         self.evidence_, self.coef_ = evidence, learner.coef_
         return self

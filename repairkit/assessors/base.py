@@ -7,6 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from repairkit.assessors.withholding import needs_identity, plug_in_value
+from repairkit.model.contradictions import is_contradicted
 from repairkit.model.evidence import Evidence
 from repairkit.model.report import Report, build_report
 from repairkit.model.rule_output import check_finite, check_shape
@@ -81,6 +83,8 @@ class Assessor(BaseEstimator, ABC):
         Returns
         -------
         Report
+            If real data contradict the declared bounds, an estimate that needs the variance
+            identity gives way to the plug-in one, and the report says why.
         """
         if not hasattr(self, "evidence_"):
             raise NotFittedError(
@@ -90,6 +94,12 @@ class Assessor(BaseEstimator, ABC):
         coef = check_shape(learner, "repair", learner.fitted_coef(), evidence)
         estimate = check_finite(self, "estimate", self.reported(evidence, learner))
         method = self.describe(evidence, learner)
+        # In a simulation the rule itself is under study, so its report stands.
+        withheld = not evidence.is_simulated and is_contradicted(evidence)
+        if np.any(withheld) and needs_identity(self.estimate, evidence, learner):
+            safe = plug_in_value(self.target, evidence, coef, self.power)
+            estimate = np.where(withheld, safe, estimate) if evidence.shape else safe[()]
+            method = f"PlugIn in place of {method}, where the data contradict the declared bounds"
         return build_report(
             evidence, coef, estimate, target=self.target, method=method, level=level
         )

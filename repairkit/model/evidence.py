@@ -324,6 +324,11 @@ class Evidence:
         return float(m), float(n), float(k)
 
     @property
+    def is_simulated(self) -> bool:
+        """Whether a fixed design drew it. Adaptive evidence may come from a live experiment."""
+        return self._given["budget"] is not None and not self.adaptive
+
+    @property
     def has_own_reference(self) -> bool:
         """Whether the user supplied b, so that √Q says nothing about its distance from θ."""
         return self._given["reference"] is not None

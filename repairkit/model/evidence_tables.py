@@ -37,8 +37,8 @@ def summarise_tables(
     shares = np.array([fit.residual_dof for fit in pool]) / sum(fit.residual_dof for fit in pool)
     parts = shares * [fit.noise_variance / observed.dose_variance for fit in pool]
     tau, variance = observed.noise_variance / observed.dose_variance, parts.sum()
-    # The dose variance divides both, so its error enters V̂ − τ̂ in proportion to that gap.
-    tau_noise = _noise(observed, tau, variance - tau)
+    # The dose variance divides both, so its error enters V̂ − τ̂ in proportion to h².
+    tau_noise = _noise(observed, tau, max(variance - tau, 0.0))
     variance_noise = sum(map(_noise, pool, parts))
     notes = [note for sample in samples for note in sample.notes]
     return {

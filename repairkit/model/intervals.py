@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from repairkit.model.evidence import Evidence
+from repairkit.model.identity import CRITICAL_Z, FALSE_ALARM_RATE, identity_z
+from repairkit.model.margins import experimental_margin
+from repairkit.model.margins import sequential_quantile as sequential_quantile
 from repairkit.model.targets import gain
+from repairkit.model.variance_channel import VarianceChannel, may_use_channel, screening_rate
 from repairkit.validation import Values, check_level
-
-#: The prior precision of the sequential interval, in draws. It is tightest near 64 draws.
-_MIXTURE_DRAWS = 8.0
 
 
 class Interval(NamedTuple):
@@ -28,31 +28,44 @@ class Interval(NamedTuple):
         return np.minimum(np.maximum(value, self.low), self.high)
 
 
-def sequential_quantile(k: Values, dof: Values, error_rate: float) -> Values:
-    """Return the multiple of se(M) that covers θ at every sample size at once.
-
-    It inverts the t mixture martingale, with a normal prior on θ/√V, through Ville's inequality.
-    It is infinite while there are too few draws to exclude anything.
-    """
-    shrinkage = _MIXTURE_DRAWS / (k + _MIXTURE_DRAWS)
-    shortfall = -np.expm1(np.log(error_rate**2 * shrinkage) / (dof + 1))
-    with np.errstate(divide="ignore"):
-        return np.sqrt(dof * shortfall / np.maximum(1 - shortfall - shrinkage, 0.0))
-
-
 def experiment_interval(evidence: Evidence, error_rate: float) -> Interval:
-    """Return the interval for θ from the experiment alone, valid under its way of sampling."""
-    if evidence.adaptive:
-        quantile = sequential_quantile(evidence.k, evidence.dof, error_rate)
-    else:
-        quantile = -special.stdtrit(evidence.dof, error_rate / 2)
-    margin = quantile * evidence.experimental_se
+    """Return the interval for θ from the experiment alone, valid under its way of sampling.
+
+    It is the whole line if the evidence says that no interval can be trusted.
+    """
+    margin = np.inf if evidence.no_verdict_reason else experimental_margin(evidence, error_rate)
     return Interval(evidence.experimental_coef - margin, evidence.experimental_coef + margin)
 
 
 def coef_interval(evidence: Evidence, level: float) -> Interval:
     """Return the default interval for θ."""
-    return experiment_interval(evidence, 1 - check_level(level))
+    return choose_interval(evidence, level)[0]
+
+
+def choose_interval(evidence: Evidence, level: float) -> tuple[Interval, Values]:
+    """Return the default interval for θ, and whether it uses the variance channel.
+
+    It does if the identity is declared, the channel is strong and the data do not reject it.
+    """
+    error_rate = 1 - check_level(level)
+    alone = experiment_interval(evidence, error_rate)
+    if evidence.no_verdict_reason or not may_use_channel(evidence):
+        return alone, False
+    channel = VarianceChannel(evidence, error_rate)
+    if not channel.is_strong.any():
+        return alone, False
+    is_used = channel.is_strong & (np.abs(evidence.shared(identity_z)) <= CRITICAL_Z)
+    if screening_rate(error_rate) < FALSE_ALARM_RATE:
+        # A false alarm often means that M is far off, and such a level cannot afford all of them.
+        wider = experiment_interval(evidence, screening_rate(error_rate))
+        alone = _select(channel.is_strong, wider, alone)
+    return _select(is_used, channel.ends(), alone), is_used
+
+
+def _select(condition: Values, ends: tuple[Values, Values], other: Interval) -> Interval:
+    low: Values = np.where(condition, ends[0], other.low)
+    high: Values = np.where(condition, ends[1], other.high)
+    return Interval(low[()], high[()])
 
 
 def map_to_gain(thetas: Interval, reference: Values, coef: Values) -> Interval:

@@ -6,6 +6,7 @@ from repairkit.policies.fixed_direct import FixedDirect
 from repairkit.policies.history import History
 from repairkit.policies.live import LiveExperiment
 from repairkit.policies.query import Query
+from repairkit.policies.raw_rows import RawRows
 from repairkit.policies.reservoir import Reservoir
 from repairkit.policies.stopping import StopWhenPrecise, StopWhenSignClear
 
@@ -16,6 +17,7 @@ __all__ = [
     "LiveExperiment",
     "Policy",
     "Query",
+    "RawRows",
     "Reservoir",
     "StopWhenPrecise",
     "StopWhenSignClear",

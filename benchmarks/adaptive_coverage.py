@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from repairkit import RepairPipeline, Scenario
+from repairkit import Bounds, RepairPipeline, Scenario
 from repairkit.policies import AdaptiveCapped, Query, StopWhenPrecise, StopWhenSignClear
 
 DRAWS = 40_000
@@ -50,7 +50,8 @@ def main():
         ("Knows θ and V, and hunts for a miss", informed, 10**6),
     ]:
         evidence = AdaptiveCapped(rule).fit(SCENARIO.replace(k=k)).sample(DRAWS, 0)
-        plain = evidence.replace(adaptive=False)
+        # With nothing declared, the interval is M ± t·se.
+        plain = evidence.replace(adaptive=False, bounds=Bounds())
         print(f"| {name} | {k:,} | {coverage(evidence):.1%} | {coverage(plain):.1%} |")
 
 

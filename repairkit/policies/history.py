@@ -8,7 +8,7 @@ import numpy as np
 
 from repairkit.model.bounds import Bounds, clip_size
 from repairkit.model.evidence import Evidence
-from repairkit.model.intervals import sequential_quantile
+from repairkit.model.margins import sequential_quantile
 from repairkit.validation import Array, Values, check_level
 
 _USED, _OBSERVATIONAL, _EXPERIMENTAL = range(3)

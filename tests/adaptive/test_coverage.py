@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from repairkit import RepairPipeline, Scenario, learners
+from repairkit import Bounds, RepairPipeline, Scenario, learners
 from repairkit.assessors import PlugIn
 from repairkit.policies import AdaptiveCapped, Query
 
@@ -54,7 +54,8 @@ def test_interval_covers_the_realized_gain(learner, rule):
 
 @pytest.mark.parametrize("rule", [peek, freeze_when_ahead])
 def test_the_fixed_designs_interval_does_not(rule):
-    assert coverage(learners.ClippedMean(), draws(rule).replace(adaptive=False)) < 0.8
+    plain = draws(rule).replace(adaptive=False, bounds=Bounds())
+    assert coverage(learners.ClippedMean(), plain) < 0.8
 
 
 def test_interval_holds_when_the_rule_stops_at_its_first_miss():

@@ -1,9 +1,21 @@
-"""Draw four of the displays, and save them in the working directory."""
+"""Draw the displays, and save them in the working directory.
+
+The frontier calibrates a rule at each allowance, which is slow, so it needs ``--frontier``.
+"""
+
+import sys
 
 from repairkit import Evaluator, RepairPipeline, Scenario
 from repairkit.assessors import CorrectedQ, PooledQ, Posterior
 from repairkit.learners import ClippedMean, DiagnosticAbstention, SoftAbstention
-from repairkit.plotting import DecisionDisplay, FeasibilityDisplay, ReportDisplay, RiskDisplay
+from repairkit.minimax import frontier
+from repairkit.plotting import (
+    DecisionDisplay,
+    FeasibilityDisplay,
+    FrontierDisplay,
+    ReportDisplay,
+    RiskDisplay,
+)
 
 results = Evaluator(
     {
@@ -25,6 +37,9 @@ displays = {
     "decision.png": DecisionDisplay.from_estimator(DiagnosticAbstention(eta=0.06), scenario),
     "report.png": ReportDisplay.from_report(pipeline.assess()),
 }
+if "--frontier" in sys.argv:
+    table = frontier([z / 256 for z in (2, 4, 8, 16, 32)], m=256**3, n=256**3, k=256)
+    displays["frontier.png"] = FrontierDisplay.from_table(table)
 for name, display in displays.items():
     display.figure_.savefig(name)
     print(f"Saved {name}")

@@ -86,7 +86,8 @@ class ReportDisplay:
         ax.set_yticks([0], ["Gain"])
         ax.set(ylim=(0.6, -1), xlabel="Fall in squared error: above 0, the repair helped")
         words = self._shade(ax, report.gain_interval, "the gain")
-        ax.set_title(f"Verdict: {report.verdict}\n{words}", **_TITLE)
+        caveat = ". The data contradict a declared bound." if report.contradictions else ""
+        ax.set_title(f"Verdict: {report.verdict}{caveat}\n{words}", **_TITLE)
 
     def _shade(self, ax: Axes, interval: Interval, subject: str) -> str:
         """Draw an interval behind the points, and return it in words."""

@@ -158,12 +158,20 @@ def test_report_shows_its_numbers_on_the_given_axes():
 
 
 def test_report_without_an_experiment_or_of_another_target_draws_no_false_point():
-    report = RepairPipeline().fit(SCENARIO.replace(k=0), 0).assess()
+    report = RepairPipeline().fit(SCENARIO.replace(k=0, bounds=Bounds()), 0).assess()
     picture = rendered(ReportDisplay.from_report(report))
     assert "No finite interval for the true coefficient" in picture
     assert "Experiment alone" not in picture
     potential = RepairPipeline(assessor=PlugIn("potential")).fit(SCENARIO, 0).assess()
     assert not ReportDisplay.from_report(potential).axes_[1].texts
+
+
+def test_report_says_when_the_data_contradict_a_bound():
+    pictures = [
+        rendered(ReportDisplay.from_report(RepairPipeline().fit(state, 0).assess()))
+        for state in (SCENARIO, SCENARIO.replace(zeta=1))
+    ]
+    assert ["contradict" in picture for picture in pictures] == [False, True]
 
 
 def test_bad_input_is_named(results, frame):

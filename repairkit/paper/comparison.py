@@ -30,6 +30,9 @@ class Comparison:
         Whether our figure is within the tolerance.
     basis : {"stated", "inferred", "direction", "ours"}
         How much an agreement is worth.
+    erratum : str
+        Why the source's figure is wrong, where another comparison shows that. The line is still
+        reported as differing, but it does not fail the command.
     """
 
     quantity: str
@@ -38,6 +41,7 @@ class Comparison:
     tolerance: str
     agrees: bool
     basis: str
+    erratum: str = ""
 
 
 def within(quantity: str, expected: str, value: float, margin: float, basis: str) -> Comparison:

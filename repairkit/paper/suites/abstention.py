@@ -78,7 +78,7 @@ def _gating(bench: Bench) -> Findings:
     comparison = claim(
         "Largest change that the diagnostic gate makes to the total MSE",
         "under 4e-24",
-        f"{paired['difference'].abs().max():.1g}, and {change:.1g} of the MSE",
+        f"{change:.1g} of the MSE",
         "under 1% of the MSE",
         change < 0.01,
     )

@@ -11,7 +11,7 @@ from repairkit.risk.trial import ASSESSMENT, Trial
 from repairkit.validation import Array
 
 #: Prime numbers of points, from the size that suits smooth rules to the one for rules that jump.
-SIZES = (509, 2039, 8191)
+SIZES = (509, 2039, 8191, 32749)
 #: Rules turn on the first two axes, and a wrong sign 7 standard errors out can set a worst case.
 _WIDTHS = (2.5, 1.6, 1.2, 1.2)
 

@@ -15,24 +15,27 @@ from repairkit.validation import Array
 
 BOTH = (LEARNING, ASSESSMENT)
 _SCATTERED = 61
-_STARTS = 3
+_STARTS = 4
+#: The share of the highest peak that another must reach to stay in, at each number of points.
+_CONTENDING = (0.6, 0.9, 0.97, 0.99)
+_SWEEPS = (4, 2, 1, 1)
 _TOLERANCE = 1e-3
 _AROUND = np.array([-1, -1 / 4, -1 / 16, 0, 1 / 16, 1 / 4, 1])
 
 
 def find_worst_states(screen: Screen) -> list[list[State]]:
     """Return, for each MSE, the few states at which it may be largest."""
+    # A policy that can only be sampled is slow, and would stay noisy at every size.
+    sizes = SIZES[1:] if screen.trial.policy.integrable else SIZES[1:-1]
+    levels = [screen, *(Screen(screen.trial, screen.space, size, screen.seed) for size in sizes)]
     worst = []
-    peaks = _scan(screen)
-    screens = {screen.size: screen}
-    for figure in BOTH:
-        starts = _distinct(screen, peaks[figure], figure, share=0.7)
-        size = _precise_size(screen, starts, figure)
-        fine = screens.setdefault(size, Screen(screen.trial, screen.space, size, screen.seed))
-        tops = [
-            _ascend(fine, start, figure) for start in _distinct(fine, starts, figure, share=0.8)
-        ]
-        worst.append(_distinct(fine, tops, figure, share=0.97))
+    for figure, states in zip(BOTH, _scan(screen), strict=True):
+        for level, share, sweeps in zip(levels, _CONTENDING, _SWEEPS, strict=False):
+            starts = _distinct(level, states, figure, share)
+            states = [_ascend(level, start, figure, sweeps) for start in starts]
+            if level is levels[-1] or _is_precise(level, states, figure):
+                break
+        worst.append(_distinct(level, states, figure, _CONTENDING[-1]))
     return worst
 
 
@@ -44,7 +47,8 @@ def _scan(screen: Screen) -> list[list[State]]:
     edges = product(
         (space.tau_max, space.tau_min), (0.0, space.c_max, -space.c_max), (space.contamination, 0.0)
     )
-    for index, (tau, c, zeta) in enumerate(dict.fromkeys(edges)):
+    halfway = [(space.tau_max, side * space.c_max / 2, space.contamination) for side in (1, -1)]
+    for index, (tau, c, zeta) in enumerate(dict.fromkeys([*edges, *halfway])):
         is_main = c == 0 and tau == space.tau_max
         # The other lines take turns at the nodes, so that together they are dense too.
         chosen = nodes if is_main else np.union1d(nodes[index % 3 :: 3], nodes[[0, -1]])
@@ -85,20 +89,16 @@ def _distinct(screen: Screen, states: list[State], figure: int, share: float) ->
     return kept[:_STARTS]
 
 
-def _precise_size(screen: Screen, states: list[State], figure: int) -> int:
-    """Return the least number of points at which other points would give the same figures."""
-    sizes = SIZES[:2] if screen.trial.learner.continuous else SIZES
-    for size in sizes[:-1]:
-        screens = [Screen(screen.trial, screen.space, size, screen.seed + at) for at in range(3)]
-        values = np.array([[other(state)[figure] for other in screens] for state in states])
-        if np.ptp(values, axis=1).max() <= 8 * _TOLERANCE * values.max():
-            return size
-    return sizes[-1]
+def _is_precise(screen: Screen, states: list[State], figure: int) -> bool:
+    """Return whether other points would give the same figures."""
+    others = [Screen(screen.trial, screen.space, screen.size, screen.seed + at) for at in (1, 2, 3)]
+    values = np.array([[each(state)[figure] for each in (screen, *others)] for state in states])
+    return bool(np.ptp(values, axis=1).max() <= 6 * _TOLERANCE * values.max())
 
 
-def _ascend(screen: Screen, state: State, figure: int) -> State:
+def _ascend(screen: Screen, state: State, figure: int, sweeps: int) -> State:
     """Climb along one line after another, for as long as that gains."""
-    for _ in range(4):
+    for _ in range(sweeps):
         before = state
         for make_line in (_bias_line, _coef_line, _noise_line, _contamination_line, _ridge_line):
             line, nodes = make_line(screen.space, state)

@@ -1,6 +1,8 @@
 """The largest risks of a pipeline over a class of states."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from repairkit.minimax.screen import Screen
 from repairkit.minimax.search import find_worst_states
@@ -27,7 +29,7 @@ class WorstCase:
     learning_state, assessment_state : Scenario
         Where each is reached.
     converged : bool
-        Whether every integral reached the tolerance.
+        Whether both figures reached the tolerance.
     """
 
     learning_mse: float
@@ -105,20 +107,17 @@ def measure_worst(screen: Screen, rtol: float | None = None) -> WorstCase:
     """Search with a screen, and measure the states that it finds with the risk engine."""
     trial = screen.trial
     rtol = rtol or (1e-3 if trial.policy.integrable else 1e-2)
-    states = dict.fromkeys(state for found in find_worst_states(screen) for state in found)
+    # Where one MSE peaks the other can be tiny and hard to pin down, which must not take long.
+    max_draws = int(1000 / rtol if trial.policy.integrable else 100 / rtol**2)
     # Another seed than the screen's, so that a state is not measured on the points that chose it.
-    risks = {
-        scenario: estimate_risk(trial.at(scenario), rtol=rtol, random_state=screen.seed + 2**32)
-        for scenario in map(screen.space.scenario, states)
-    }
-    learning = max(risks, key=lambda at: risks[at].figures["learning_mse"])
-    assessment = max(risks, key=lambda at: risks[at].figures["assessment_mse"])
-    return WorstCase(
-        learning_mse=risks[learning].figures["learning_mse"],
-        learning_mse_se=risks[learning].figures["learning_mse_se"],
-        learning_state=learning,
-        assessment_mse=risks[assessment].figures["assessment_mse"],
-        assessment_mse_se=risks[assessment].figures["assessment_mse_se"],
-        assessment_state=assessment,
-        converged=all(risk.converged for risk in risks.values()),
-    )
+    measure = partial(estimate_risk, rtol=rtol, max_draws=max_draws, random_state=screen.seed + 9)
+    states = dict.fromkeys(state for found in find_worst_states(screen) for state in found)
+    figures = {at: measure(trial.at(at)).figures for at in map(screen.space.scenario, states)}
+    fields: dict[str, Any] = {"converged": True}
+    for loss in ("learning", "assessment"):
+        risks = {scenario: values[f"{loss}_mse"] for scenario, values in figures.items()}
+        state = max(risks, key=risks.__getitem__)
+        error = figures[state][f"{loss}_mse_se"]
+        fields |= {f"{loss}_mse": risks[state], f"{loss}_mse_se": error, f"{loss}_state": state}
+        fields["converged"] &= error <= rtol * risks[state]
+    return WorstCase(**fields)

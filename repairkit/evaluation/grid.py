@@ -9,7 +9,6 @@ from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.model_selection import ParameterGrid
 
 from repairkit.model.scenario import Scenario
 from repairkit.pipeline import RepairPipeline
@@ -82,7 +81,8 @@ def _plain(key: str, value: Any) -> Any:
 
 
 def _check_grids(param_grid: Any) -> list[dict[str, list[Any]]]:
-    given = param_grid.param_grid if isinstance(param_grid, ParameterGrid) else param_grid
+    # A ParameterGrid is known by its attribute, since importing it would slow every worker.
+    given = getattr(param_grid, "param_grid", param_grid)
     given = [given] if isinstance(given, Mapping) else given
     if not (isinstance(given, Sequence) and given and all(isinstance(g, Mapping) for g in given)):
         raise TypeError(

@@ -5,6 +5,7 @@ from functools import cache
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
@@ -43,11 +44,14 @@ class Workers:
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
+def _start_worker() -> ThreadpoolController:
+    # Once glibc has freed a block this large, it stops handing the engine's arrays back to the
+    # system after every batch, and faulting them in again for the next.
+    np.empty(2**21)
     return ThreadpoolController()
 
 
 def _on_one_thread(task: Callable[..., Any], *arguments: Any) -> Any:
     # Workers inherit OMP_NUM_THREADS and the like, which overrule joblib's own limit.
-    with _thread_pools().limit(limits=1):
+    with _start_worker().limit(limits=1):
         return task(*arguments)

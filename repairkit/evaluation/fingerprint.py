@@ -148,7 +148,7 @@ class Fingerprint:
 
 def _is_installed(module_name: str) -> bool:
     package = module_name.partition(".")[0]
-    file = getattr(sys.modules.get(package), "__file__", None)
+    file = getattr(sys.modules.get(module_name) or sys.modules.get(package), "__file__", None)
     if package == "repairkit" or file is None:
         return package in _VERSIONED
     return package != "__main__" and str(file).startswith(_LIBRARY_FOLDERS)

@@ -137,7 +137,8 @@ def test_a_cell_that_runs_out_of_draws_says_so():
 
 def test_metrics_and_interval_figures():
     metrics = {"size": lambda draws: abs(draws.coef - draws.scenario.theta)}
-    row = run(DEFAULT, CELL, metrics=metrics, level=0.9).frame.iloc[0]
+    # With nothing declared the interval is Student's, whose coverage is exact.
+    row = run(DEFAULT, CELL | {"bounds": [Bounds()]}, metrics=metrics, level=0.9).frame.iloc[0]
     assert row["size"] == pytest.approx(math.sqrt(2 / math.pi * 2.09 / 64), abs=4 * row.size_se)
     assert row.coverage == pytest.approx(0.9, abs=4 * row.coverage_se)
     assert row.interval_width > 0

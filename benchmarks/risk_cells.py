@@ -14,7 +14,7 @@ class SmoothShrinkage(L.Learner):
 
     def repair(self, evidence):
         shift = evidence.experimental_coef - evidence.reference
-        return evidence.reference + shift**3 / (shift**2 + evidence.experimental_se**2)
+        return evidence.reference + shift * shift**2 / (shift**2 + evidence.experimental_se**2)
 
 
 class HardThreshold(L.Learner):

@@ -11,7 +11,7 @@ from repairkit.policies.base import Policy
 from repairkit.policies.chi_square import ChiSquareMap
 from repairkit.validation import Array, Values
 
-#: Of either sign, as shares of the bias that V − τ suggests. Some rules act only on a small Q.
+#: Of either sign, as shares of the bias that V̂ − τ̂ may suggest. Some rules act only on a small Q.
 _SMALLER_BIASES = np.outer([1, -1], 0.7 ** np.arange(26)).ravel()
 
 
@@ -76,7 +76,7 @@ class FixedDirect(Policy):
         crossing = math.copysign(distance + 1 / max(distance, 1), -scenario.h)
         sin, cos = (error / law.contrast_se for error in law.errors)
         gap = scenario.h**2 + scenario.zeta
-        biases = _SMALLER_BIASES * gap**0.5
+        biases = _SMALLER_BIASES * (gap + law.gap_se) ** 0.5
         points = np.zeros((4, 2 + len(biases)))
         points[0, 0] = crossing
         points[::2, 1] = crossing * (sin * sin - cos * cos), -2 * crossing * sin * cos

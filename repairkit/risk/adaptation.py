@@ -4,16 +4,18 @@ import math
 from dataclasses import replace
 
 from repairkit.risk import allocation
-from repairkit.risk.event_shape import flat_proposal, refit
+from repairkit.risk.event_shape import fit_proposals
 from repairkit.risk.proposal import Proposal, centred_proposal
-from repairkit.risk.ray_search import THOROUGH, find_events
+from repairkit.risk.ray_search import THOROUGH, UNDERFLOW, Event, find_events
 from repairkit.risk.result import standard_error
 from repairkit.risk.scouting import Survey
 from repairkit.risk.share import REPLICATES, Share
-from repairkit.risk.trial import ASSESSMENT, LEARNING
+from repairkit.risk.trial import ASSESSMENT, HARM, LEARNING, WRONG_SIGN
 
 #: Past a flat boundary the relative error is about 2/size. Above this over size, it is not flat.
 _ROUGH = 8.0
+#: Replicates that differ by such a ratio rest on a handful of points each.
+_THIN = {LEARNING: 0.6, ASSESSMENT: 0.6, HARM: 0.1, WRONG_SIGN: 0.1}
 #: If a refit gains this much log density, the rays were a poor guide to that figure's events.
 _SURPRISE = 8.0
 #: An event that is this much less likely than another of the same figure adds nothing.
@@ -21,25 +23,40 @@ _NEGLIGIBLE = 15.0
 
 
 def adapt(
-    shares: list[Share], sizes: list[int], excess: list[float], found: Survey, rtol: float
+    shares: list[Share],
+    sizes: list[int],
+    excess: list[float],
+    found: Survey,
+    events: list[Event],
+    rtol: float,
 ) -> tuple[list[Share], list[int]]:
     """Return the shares to go on with, and their next sizes. Those that change start afresh."""
     integrand = shares[0].integrand
-    plan = dict([_main_proposal(shares[0], sizes[0], excess)])
-    surprising: set[int] = set()
-    for share, size in zip(shares[1:], sizes[1:], strict=True):
-        if size <= 512 and not _is_rough(share):
+    thin = _thin_events(shares[0], found, events)
+    if not (thin or events or sizes[0]):
+        return shares, sizes
+    main, main_size = _main_proposal(shares[0], sizes[0], excess)
+    plan: dict[Proposal, int] = {}
+    unfitted, surprising = thin, set()
+    for event, share, size in zip(events, shares[1:], sizes[1:], strict=True):
+        if size > 512 or _is_rough(share):
+            unfitted.append(event)
+        else:
             plan[share.proposal] = size
-            continue
-        for fitted in refit(integrand, share.proposal):
-            plan[fitted] = min(max(size, 256), 1024)
-            if fitted.log_scale > share.proposal.log_scale + _SURPRISE:
+    for event in unfitted:
+        for fitted in fit_proposals(integrand, event):
+            _admit(fitted, plan)
+            if fitted.log_scale > event.log_density + _SURPRISE:
                 surprising.update(fitted.rows)
     for event in find_events(integrand, found, rtol, THOROUGH) if surprising else ():
         if rows := [row for row in event.rows if row in surprising]:
-            for fitted in refit(integrand, flat_proposal(replace(event, rows=rows))):
-                if _is_new(fitted, list(plan)[1:]):
-                    plan[fitted] = 256
+            for fitted in fit_proposals(integrand, replace(event, rows=rows)):
+                _admit(fitted, plan)
+    # A fitted proposal may take over what made the main one err, so that needs a second look.
+    is_relieved = any(
+        proposal.has_long_tails and proposal.rows[0] <= ASSESSMENT for proposal in plan
+    )
+    plan = {main: min(main_size, 512) if is_relieved else main_size} | plan
 
     mixture, earlier = list(plan), {share.proposal: share for share in shares}
     going_on = []
@@ -51,6 +68,20 @@ def adapt(
             plan[proposal] = plan[proposal] or round(before.size)
         going_on.append(share)
     return going_on, list(plan.values())
+
+
+def _thin_events(main: Share, found: Survey, events: list[Event]) -> list[Event]:
+    """Return events for the figures that the survey met and the pilot all but missed."""
+    served = {row for event in events for row in event.rows}
+    estimates, best = main.estimates.tolist(), found.best.tolist()
+    thin = []
+    for row, ratio in _THIN.items():
+        is_scarce = min(estimates[row]) <= ratio * max(estimates[row])
+        if is_scarce and row not in served and best[row] > UNDERFLOW:
+            index = found.scores[row].argmax()
+            point = found.points[:, index]
+            thin.append(Event(point, math.hypot(*point), found.log_density[index], [row]))
+    return thin
 
 
 def _main_proposal(main: Share, size: int, excess: list[float]) -> tuple[Proposal, int]:
@@ -69,12 +100,12 @@ def _is_rough(share: Share) -> bool:
     return bool((standard_error(served) * share.size >= _ROUGH * means).any())
 
 
-def _is_new(fitted: Proposal, others: list[Proposal]) -> bool:
-    return not any(
-        set(fitted.rows) <= set(other.rows)
-        and (
-            math.dist(fitted.centre, other.centre) < 2
-            or fitted.log_scale < other.log_scale - _NEGLIGIBLE
-        )
-        for other in others
-    )
+def _admit(fitted: Proposal, plan: dict[Proposal, int]) -> None:
+    """Add a proposal to the plan, unless one that is there covers it or outweighs it."""
+    for other in plan:
+        is_twin = other.covers(fitted.centre) and fitted.covers(other.centre)
+        if set(fitted.rows) <= set(other.rows) and (
+            is_twin or fitted.log_scale < other.log_scale - _NEGLIGIBLE
+        ):
+            return
+    plan[fitted] = 512 if fitted.rows[0] <= ASSESSMENT else 256

@@ -29,7 +29,7 @@ def first_design(sensitivity: list[float], rtol: float) -> tuple[list[float], in
 
 def event_size(rows: list[int], rtol: float) -> int:
     """Return the first size for a rare event that these figures feel."""
-    return on_grid(min(max(0.5 / rtol, 64), _LARGEST_FOR_TAIL)) if WRONG_SIGN in rows else 64
+    return on_grid(min(max(0.5 / rtol, 64), _LARGEST_FOR_TAIL)) if WRONG_SIGN in rows else 128
 
 
 def on_grid(size: float) -> int:

@@ -22,9 +22,9 @@ _SPREAD, _FINAL_SPREAD = 1.4, 1.15
 
 def flat_proposal(event: Event) -> Proposal:
     """Return the proposal that is right if the event lies past a plane that faces the origin."""
-    direction = event.point / event.radius
+    direction = event.point / (event.radius + 1e-300)
     # Past a plane at distance r, the mass lies within a few times 1/r of it.
-    depth = 2.8 / event.radius
+    depth = 2.8 / max(event.radius, 2.8)
     axes = _frame(direction)
     axes[:, 0] *= depth
     is_wide = np.arange(len(direction)) == 0
@@ -60,29 +60,34 @@ def _cloud_and_scouts(n_axes: int, octaves: int) -> Array:
     return np.concatenate([cloud, scouts], axis=1)
 
 
-def refit(integrand: Integrand, proposal: Proposal) -> list[Proposal]:
+def fit_proposals(integrand: Integrand, event: Event) -> list[Proposal]:
     """Return proposals that have the place and shape of the event, for each figure it serves."""
-    *others, last = proposal.rows
-    fitted = _fit(integrand, proposal, last)
-    if others and math.dist(fitted.centre, proposal.centre) > 2:
+    *others, last = event.rows
+    fitted = _fit(integrand, event, last)
+    if others and math.dist(fitted.centre, event.point) > 2:
         # The figures met at one point of a ray, but that need not be the likeliest for all.
-        return [*refit(integrand, replace(proposal, rows=others)), replace(fitted, rows=[last])]
+        return [
+            *fit_proposals(integrand, replace(event, rows=others)),
+            replace(fitted, rows=[last]),
+        ]
     return [fitted]
 
 
 @np.errstate(all="ignore")
-def _fit(integrand: Integrand, proposal: Proposal, row: int) -> Proposal:
+def _fit(integrand: Integrand, event: Event, row: int) -> Proposal:
     n_axes = integrand.n_axes
-    centre, axes, log_scale = proposal.centre, proposal.axes * _SPREAD, proposal.log_scale
-    squared_radius = float(centre @ centre)
+    centre, axes, log_scale = event.point, flat_proposal(event).axes * _SPREAD, event.log_density
+    squared_radius = event.radius**2
     cloud, log_proposal = _cloud(n_axes)
-    normals = _cloud_and_scouts(n_axes, max(int(math.log2(squared_radius / 25) / 2), 0))
+    normals = _cloud_and_scouts(n_axes, int(math.log2(max(event.radius / 5, 1))))
     for _ in range(_MOST_PASSES):
         losses, log_density = integrand(axes @ normals + centre[:, None])
         scores = log_losses(losses[row]) + log_density
         top = int(scores.argmax())
-        if scores[top] == -np.inf:
-            break
+        if np.count_nonzero(scores > -np.inf) < _ELITE / 4:
+            # The event is a thin one. Its known point is the centre, so a smaller cloud meets it.
+            axes, normals = axes / 8, cloud
+            continue
         log_scale = float(log_density[top])
         if top >= _CLOUD and scores[top] > scores[:_CLOUD].max() + 1:
             log_weights = scores
@@ -108,4 +113,4 @@ def _fit(integrand: Integrand, proposal: Proposal, row: int) -> Proposal:
         normals = cloud
     axes *= _FINAL_SPREAD / _SPREAD
     log_volume = float(np.linalg.slogdet(axes)[1])
-    return Proposal(centre, axes, log_volume, np.full(n_axes, True), proposal.rows, log_scale, True)
+    return Proposal(centre, axes, log_volume, np.full(n_axes, True), event.rows, log_scale, True)

@@ -37,8 +37,8 @@ def integrate_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Gen
                 share.add_lattice(size, rng)
         parts, log_scale = _in_common_units(shares)
         sizes, excess = allocation.next_sizes(shares, parts, rtol)
-        if is_pilot and (events or any(sizes)):
-            shares, sizes = adapt(shares, sizes, excess, found, rtol)
+        if is_pilot:
+            shares, sizes = adapt(shares, sizes, excess, found, events, rtol)
         sizes, is_pilot = allocation.affordable(sizes, max_draws - integrand.evaluations), False
     converged = max(excess[LEARNING], excess[ASSESSMENT]) <= 1
     replicates = parts.sum(axis=0)

@@ -63,6 +63,10 @@ class Proposal:
         points += self.centre[:, None]
         return points, surprise
 
+    def covers(self, point: Array) -> bool:
+        """Return whether a point lies within one standard deviation of the centre."""
+        return math.hypot(*self._inverse @ (point - self.centre)) < 1
+
     def claim(self, points: Array) -> Array:
         """Return the log of its claim on each point, which is about its density there."""
         lengths = squared_lengths(self._inverse @ (points - self.centre[:, None]))

@@ -26,7 +26,7 @@ _NEAREST = 3.3
 #: A cliff multiplies the loss by at least e³, which no polynomial does between two radii.
 _LEAP = 3.0
 #: Any figure but the logarithm of the wrong-sign MSE underflows below this.
-_UNDERFLOW = -740.0
+UNDERFLOW = -740.0
 _POINTS_PER_PASS = 768
 _MOST_PASSES = 12
 
@@ -50,9 +50,17 @@ class _Peak(NamedTuple):
     radius: float
     point: list[float]
 
-    def depth(self, point: list[float]) -> float:
-        """Return how far ``point`` lies in this peak's direction, as a share of its radius."""
-        return sum(map(operator.mul, point, self.point)) / (self.radius**2 + 1e-300)
+    @property
+    def log_loss(self) -> float:
+        return self.score - self.log_density
+
+    def explains(self, other: "_Peak") -> bool:
+        """Return whether ``other`` lies behind this peak's tangent plane, with no new cliff."""
+        return (
+            self.row == other.row
+            and sum(map(operator.mul, self.point, other.point)) > _BEHIND * self.radius**2
+            and other.log_loss < self.log_loss + 2 * _LEAP
+        )
 
 
 @np.errstate(all="ignore")
@@ -62,11 +70,10 @@ def find_events(integrand: Integrand, found: Survey, rtol: float, slack: float) 
     A ray meets an event away from its likeliest point. ``slack`` is the share of the log density
     that this may cost.
     """
-    scores = found.log_loss + found.log_density
-    best = scores.max(axis=1)
+    scores, best = found.scores, found.best
     # How far, in log units, an event may fall below its figure and still matter.
     margin = np.array([1 - math.log(rtol)] * 2 + [4.0] * (len(best) - 2))
-    floor = np.maximum(best - margin, _UNDERFLOW)
+    floor = np.maximum(best - margin, UNDERFLOW)
     floor[WRONG_SIGN] = best[WRONG_SIGN] - margin[WRONG_SIGN]
     # A loss marks a rare event only if it is much higher than is typical for its figure.
     is_high = found.log_loss > best[:, None] + _NEAREST**2 / 2
@@ -85,7 +92,7 @@ def find_events(integrand: Integrand, found: Survey, rtol: float, slack: float) 
 
     peaks = []
     for row, index in zip(*np.nonzero(is_marked), strict=True):
-        point = found.landmarks[:, index].tolist()
+        point = found.points[:, end + index].tolist()
         score, log_density = scores[row, end + index], found.log_density[end + index]
         peaks.append(_Peak(int(row), score, log_density, math.hypot(*point), point))
     peaks = _leaders(peaks)
@@ -136,10 +143,10 @@ def _narrow(
 
 
 def _leaders(peaks: list[_Peak]) -> list[_Peak]:
-    """Keep the best peak of each event. Whatever lies behind its tangent plane is part of it."""
+    """Keep the best peak of each event."""
     leaders: list[_Peak] = []
     for peak in sorted(peaks, key=lambda peak: (peak.row, -peak.score)):
-        if not any(at.row == peak.row and at.depth(peak.point) > _BEHIND for at in leaders):
+        if not any(leader.explains(peak) for leader in leaders):
             leaders.append(peak)
     return leaders
 
@@ -148,7 +155,7 @@ def _merge(peaks: list[_Peak], best: list[float]) -> list[Event]:
     """Turn the far and high peaks into events, with one for all figures that peak at one place."""
     events: dict[int, Event] = {}
     for index, peak in enumerate(peaks):
-        if peak.radius < _NEAREST or peak.score - peak.log_density < best[peak.row] + _LEAP:
+        if peak.radius < _NEAREST or peak.log_loss < best[peak.row] + _LEAP:
             continue
         for other, event in events.items():
             if math.dist(peaks[other].point, peak.point) < 0.5 and peak.row not in event.rows:

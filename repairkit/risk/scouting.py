@@ -23,20 +23,24 @@ class Survey:
 
     Attributes
     ----------
-    radii, landmarks : ndarray
+    radii, points : ndarray
         Where it looked: at each radius along each of `directions`, and then at the landmarks.
     log_loss : ndarray of shape (figures, points)
         The logarithm of each loss's size there.
     log_density : ndarray of shape (points,)
         The log density there.
+    scores, best : ndarray
+        The sum of those two, and its largest value for each figure.
     sensitivity : ndarray of shape (n_axes,)
         Roughly, the relative change in the two MSEs' losses when one coordinate is drawn again.
     """
 
     radii: Array
-    landmarks: Array
+    points: Array
     log_loss: Array
     log_density: Array
+    scores: Array
+    best: Array
     sensitivity: Array
 
 
@@ -95,9 +99,12 @@ def _survey(integrand: Integrand, farthest: float) -> Survey:
         landmarks = landmarks[:, distances <= farthest]
     pairs, weights = _pairs(n_axes)
     rays = (radii[:, None] * directions(n_axes)[:, None, :]).reshape(n_axes, -1)
-    losses, log_density = integrand(np.concatenate([rays, landmarks, pairs], axis=1))
+    points = np.concatenate([rays, landmarks, pairs], axis=1)
+    losses, log_density = integrand(points)
     end = rays.shape[1] + landmarks.shape[1]
     paired = losses[: ASSESSMENT + 1, end:].reshape(-1, n_axes + 1, _PAIRS)
     changes = np.abs(paired[:, 1:] - paired[:, :1]) @ weights
     sensitivity = (changes / (paired[:, :1] @ weights + 1e-300)).max(axis=0)
-    return Survey(radii, landmarks, log_losses(losses[:, :end]), log_density[:end], sensitivity)
+    log_loss, log_density = log_losses(losses[:, :end]), log_density[:end]
+    scores = log_loss + log_density
+    return Survey(radii, points, log_loss, log_density, scores, scores.max(axis=1), sensitivity)

@@ -25,7 +25,8 @@ _APART = 60.0
 class Share:
     """The part of the integral that falls to one proposal of a mixture.
 
-    Where proposals for one figure overlap, they split each point's loss by their densities.
+    Where proposals for one figure overlap, they split each point's loss by their squared
+    densities, which is Veach's power heuristic.
 
     Attributes
     ----------
@@ -103,7 +104,7 @@ class Share:
         own_claim = self.proposal.claim(points)
         totals: dict[int, Array] = {}
         for rival in self.rivals:
-            log_ratio = rival.claim(points) - own_claim
+            log_ratio = 2 * (rival.claim(points) - own_claim)
             # Bounded, because exp is slow where it underflows.
             ratio = np.exp(np.minimum(np.maximum(log_ratio, -99.0), 99.0))
             for row in set(rival.rows).intersection(self.proposal.rows):

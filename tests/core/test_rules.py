@@ -77,7 +77,7 @@ def test_projection_overrules_a_contaminated_q():
 
 
 def test_stein_can_be_clipped_to_the_range_of_its_target():
-    evidence = EVIDENCE.replace(experimental_coef=0.11)
+    evidence = UNDECLARED.replace(experimental_coef=0.11)
     estimates = [
         RepairPipeline(assessor=Stein("potential", clip=clip)).fit(evidence).assess().estimate
         for clip in (False, True)

@@ -28,14 +28,18 @@ def random_evidence(seed, scale=1.0, sign=1):
         bounds = Bounds(
             c_max=scale, h_max=scale, tau_min=square, tau_max=2.5 * square, contamination=0
         )
+    m, n, k = int(10 ** rng.uniform(2, 6)), int(10 ** rng.uniform(2, 6)), rng.integers(100, 400)
+    # Within the noise of the model, so that no report is withheld for contradicting it.
+    c, h, tau = rng.uniform(-1, 1, SIZE), rng.uniform(-1, 1, SIZE), rng.uniform(1.2, 2.3, SIZE)
+    noise = rng.uniform(-1.5, 1.5, (4, SIZE)) / np.sqrt([[m], [k], [m], [n + k]])
     return Evidence(
-        observational_coef=sign * scale * rng.normal(0, 0.7, SIZE),
-        experimental_coef=sign * scale * rng.normal(0, 1.2, SIZE),
-        observational_variance=square * rng.uniform(1.5, 2.5, SIZE),
-        experimental_variance=square * rng.uniform(1.5, 3.5, SIZE),
-        m=int(10 ** rng.uniform(2, 6)),
-        n=int(10 ** rng.uniform(2, 6)),
-        k=int(rng.integers(100, 400)),
+        observational_coef=sign * scale * (c + noise[0]),
+        experimental_coef=sign * scale * (c + h + noise[1]),
+        observational_variance=square * (tau + noise[2]),
+        experimental_variance=square * (tau + h**2 + noise[3]),
+        m=m,
+        n=n,
+        k=k,
         bounds=bounds,
     )
 
@@ -55,7 +59,7 @@ def test_units_and_signs_do_not_matter(pair):
         plain, verdict = answers(pair, random_evidence(seed))
         moved, moved_verdict = answers(pair, random_evidence(seed, scale, sign), scale)
         units = np.array([sign * scale, scale**2, scale**2, scale**2])[:, None]
-        np.testing.assert_allclose(moved / units, plain, rtol=1e-6, atol=1e-9)
+        np.testing.assert_allclose(moved / units, plain, rtol=1e-6, atol=1e-9, equal_nan=False)
         np.testing.assert_array_equal(moved_verdict, verdict)
 
 
@@ -66,5 +70,7 @@ def test_a_batch_equals_its_draws(pair):
         together, verdicts = answers(pair, evidence)
         for index in range(SIZE):
             alone, verdict = answers(pair, evidence[index])
-            np.testing.assert_allclose(alone, together[:, index], rtol=1e-8, atol=1e-12)
+            np.testing.assert_allclose(
+                alone, together[:, index], rtol=1e-8, atol=1e-12, equal_nan=False
+            )
             assert verdict == verdicts[index]

@@ -48,7 +48,7 @@ class SoftAbstention(Learner):
     def tunable(self, m: float, k: float, bounds: Bounds) -> dict[str, tuple[float, float]]:
         variance = bounds.variance_max or 0
         # Each range runs from a rule that never moves to one that always reaches μ.
-        farthest = bounds.coef_max + 10 * (variance / min(m, k)) ** 0.5
+        farthest = 4 * bounds.coef_max + 40 * (variance / min(m, k)) ** 0.5
         ranges = {
             "threshold": (1e-3 * (variance / k) ** 0.5 * min(k / m, 1), farthest),
             "penalty": (1e-3 * variance / max(m, k), 1e3 * farthest * variance**0.5),

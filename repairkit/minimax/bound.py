@@ -17,7 +17,7 @@ from repairkit.validation import Array, Seed, check_choice, check_generator, che
 _REPLICATES = 16
 #: Standard errors taken off. With 16 replicates, chance exceeds this less than once in 1,000.
 _ERRORS = 4.0
-_LONGEST_THICKENED = 28
+_LONGEST_THICKENED = 16
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -109,13 +109,14 @@ def lower_bound(
     space, rng = _space(m, n, k, bounds, adaptive), check_generator(random_state)
     priors = _search(space, eta, rng)
     estimate, error = _evaluate(space, priors, eta, rng)
-    bound, penalty = max(estimate - _ERRORS * error, 0.0), float(priors.beta.sum())
+    rounding = (1e-14 * bounds.coef_max**2) ** 2
+    bound = max(estimate - _ERRORS * error - rounding, 0.0)
     surplus, surplus_error = _evaluate(space, priors._replace(alpha=0 * priors.alpha), eta, rng)
     return LowerBound(
         assessment_mse=math.inf if surplus > _ERRORS * surplus_error else bound,
         estimate=estimate,
         standard_error=error,
-        penalty=penalty,
+        penalty=float(priors.beta.sum()),
         prior=_table(priors.states, assessment_weight=priors.alpha, learning_weight=priors.beta),
     )
 

@@ -40,7 +40,8 @@ class Calibrated(Composite, Learner):
 
     The worst cases are those of `worst_case` under the fixed design: a numerical search, and not
     a proof. They depend on the budget and the bounds, and not on the estimates, so each budget is
-    calibrated once. If no value is feasible it raises `InfeasibleError`.
+    calibrated once. If no value is feasible it raises `InfeasibleError`. A learner without
+    parameters is only checked.
 
     Parameters
     ----------
@@ -138,7 +139,12 @@ class Calibrated(Composite, Learner):
         ranges = learner.tunable(space.m, max(space.k, 1), space.bounds)
         names = learner.get_params()
         param = next(iter(ranges), None) if self.param is None else self.param
-        if param is None and not names and self.param_range is None:
+        if param is None:
+            if names or self.param_range is not None:
+                raise ValueError(
+                    f"{type(learner).__name__} names no parameter to tune, and param=None. Pass "
+                    f"param, one of {list(names)}, and param_range=(low, high)."
+                )
             return None, 0.0, 0.0
         check_choice(f"param, for {type(learner).__name__},", param, names)
         span = ranges.get(str(param)) if self.param_range is None else self.param_range

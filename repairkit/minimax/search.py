@@ -25,8 +25,9 @@ _AROUND = np.array([-1, -1 / 4, -1 / 16, 0, 1 / 16, 1 / 4, 1])
 
 def find_worst_states(screen: Screen) -> list[list[State]]:
     """Return, for each MSE, the few states at which it may be largest."""
-    # A policy that can only be sampled is slow, and would stay noisy at every size.
-    sizes = SIZES[1:] if screen.trial.policy.integrable else SIZES[1:-1]
+    # Only rules that jump need the most points, and a sampled policy would be slow and stay noisy.
+    may_jump = screen.trial.policy.integrable and not screen.trial.learner.continuous
+    sizes = SIZES[1:] if may_jump else SIZES[1:-1]
     levels = [screen, *(Screen(screen.trial, screen.space, size, screen.seed) for size in sizes)]
     worst = []
     for figure, states in zip(BOTH, _scan(screen), strict=True):
@@ -98,13 +99,17 @@ def _is_precise(screen: Screen, states: list[State], figure: int) -> bool:
 
 def _ascend(screen: Screen, state: State, figure: int, sweeps: int) -> State:
     """Climb along one line after another, for as long as that gains."""
+    # Sampling noise would be refined without end.
+    sweeps, rounds = (sweeps, 12) if screen.trial.policy.integrable else (1, 2)
     for _ in range(sweeps):
         before = state
         for make_line in (_bias_line, _coef_line, _noise_line, _contamination_line, _ridge_line):
             line, nodes = make_line(screen.space, state)
-            found = climb_line(screen, line, nodes, [figure], tolerance=_TOLERANCE, rounds=12)[0][0]
+            peaks = climb_line(screen, line, nodes, [figure], tolerance=_TOLERANCE, rounds=rounds)
+            found = peaks[0][0]
             if screen(found)[figure] > screen(state)[figure] * (1 + _TOLERANCE / 10):
                 state = found
+            # A small move in h alone does not change where the other coordinates peak.
             if make_line is _bias_line and abs(state.h - before.h) < 0.1 * abs(before.h):
                 before = state
         if screen(state)[figure] <= screen(before)[figure] * (1 + _TOLERANCE):

@@ -28,9 +28,9 @@ def candidate_paths(space: StateSpace, eta: float) -> Iterator[Array]:
     # Contamination hides this much of h² altogether.
     ends += [(top, math.sqrt(max(top**2 - space.contamination, 0.0))) for top, _ in shapes]
     for top, low in dict.fromkeys(ends):
-        if _length(space, top, low) > 2 * _LENGTHS[-1]:
-            continue
-        yield _path(space, top, low, math.ceil(1.5 * _length(space, top, low)) + 1)
+        length = _length(space, top, low)
+        if length <= 2 * _LENGTHS[-1]:
+            yield _path(space, top, low, math.ceil(length * (2 if length < 7 else 1.2)) + 1)
 
 
 def _path(space: StateSpace, top: float, low: float, count: int) -> Array:

@@ -9,7 +9,11 @@ from scipy import interpolate, optimize
 
 from repairkit.validation import Array, Values
 
-_KNOTS = (0.25, 0.5, 0.75, 1, 1.2, 1.4, 1.6, 1.8, 2, 2.3, 2.6, 3, 3.5, 4, 5, 6, 8, 11, 16)
+#: They crowd where the least favourable prior gains an atom, since the risk bends sharply there.
+_KNOTS = (
+    *(0.25, 0.5, 0.75, 0.9, 1, 1.06, 1.12, 1.2, 1.35, 1.5, 1.7, 1.9, 2.05, 2.2, 2.4, 2.6, 2.8),
+    *(3, 3.3, 3.6, 4, 4.5, 5, 6, 8, 11, 16),
+)
 _ATOM_SPACING = 0.125
 _QUADRATURE_STEP = 0.25
 

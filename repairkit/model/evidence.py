@@ -279,7 +279,8 @@ class Evidence:
             If the tables cannot give an answer. It names the sample, the column and the cause.
         """
         roles = Roles.checked(treatment, outcome, covariates, cluster, treated)
-        fields = summarise_tables(observational, experimental, cheap, roles, missing)
+        is_declared = getattr(bounds, "contamination", None) is not None
+        fields = summarise_tables(observational, experimental, cheap, roles, missing, is_declared)
         return cls(**fields, bounds=bounds, reference=reference, adaptive=adaptive)
 
     def replace(self, *, check_input: bool = True, **changes: Any) -> Self:

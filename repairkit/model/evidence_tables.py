@@ -18,7 +18,12 @@ _TAIL = 0.01
 
 
 def summarise_tables(
-    observational: Any, experimental: Any, cheap: Any, roles: Roles, missing: str
+    observational: Any,
+    experimental: Any,
+    cheap: Any,
+    roles: Roles,
+    missing: str,
+    declares_identity: bool,
 ) -> dict[str, Any]:
     """Regress each table, and return the statistics in the units of the coefficient."""
     check_choice("missing", missing, ("raise", "drop"))
@@ -41,6 +46,11 @@ def summarise_tables(
     tau_noise = _noise(observed, tau, max(variance - tau, 0.0))
     variance_noise = sum(map(_noise, pool, parts))
     notes = [note for sample in samples for note in sample.notes]
+    if declares_identity and experiment.outcome.two_values():
+        notes.append(
+            f"The outcome {roles.outcome!r} is binary, so its variance follows its mean. The "
+            "declared variance identity is unlikely to hold, even if its check passes."
+        )
     return {
         "observational_coef": observed.coef,
         "observational_variance": tau,

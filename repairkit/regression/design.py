@@ -1,7 +1,7 @@
 """Least squares in blocks of rows, so that the design matrix never exists as a whole."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
@@ -12,7 +12,9 @@ from repairkit.regression.sample import Sample, require_rows
 from repairkit.validation import Array
 
 #: A block of this many numbers stays in the processor's cache.
-_BLOCK_CELLS = 49152
+_BLOCK_CELLS = 98304
+#: The most numbers in a block's basis, which many categorical levels make tall.
+_BASIS_CELLS = 2**20
 #: Below this eigenvalue of the correlations, cross-products lose digits and QR takes over.
 _WELL_CONDITIONED = 1e-5
 #: Shares of a column's length below which a covariate is redundant, the treatment is explained
@@ -20,19 +22,30 @@ _WELL_CONDITIONED = 1e-5
 _REDUNDANT, _EXPLAINED, _ROUNDING = 1e-7, 1e-5, 1e-12
 
 
-class Block(NamedTuple):
-    """Some rows of the fitted regression. Over all rows, each variable has length 1."""
+class Block:
+    """Some rows of the fitted regression. Over all rows, each variable has length 1.
 
-    #: Shape (variables, rows): orthonormal regressors beside the absorbed levels, ``dose`` last.
-    basis: Array
-    residual: Array
-    leverage: Array
+    Attributes
+    ----------
+    dose, residual : ndarray
+        The treatment's residual on the covariates, and the outcome's on everything.
+    leverage : ndarray
+        The diagonal of the hat matrix.
+    """
 
-    @property
-    def dose(self) -> Array:
-        """The treatment's residual on the covariates."""
-        dose: Array = self.basis[-1]
-        return dose
+    def __init__(self, variables: Array, factors: Factors | None, rows: Rows) -> None:
+        self._numeric, self._factors, self._rows = variables[:-1], factors, rows
+        self.dose, self.residual = variables[-2:]
+        self.leverage = np.einsum("ij,ij->j", self._numeric, self._numeric)
+        if factors:
+            self.leverage += factors.leverage(rows)
+
+    @cached_property
+    def basis(self) -> Array:
+        """Orthonormal regressors beside the absorbed levels, one in each row, with `dose` last."""
+        if self._factors and self._factors.n_further:
+            return np.vstack([self._factors.further_basis(self._rows), self._numeric])
+        return self._numeric
 
 
 class Design:
@@ -68,8 +81,8 @@ class Design:
         else:
             self._columns.insert(0, np.broadcast_to(1.0, sample.n_rows))
             self._shifts, explained = np.append(0.0, self._shifts), np.append(0.0, explained)
-        width = len(self._columns) + (self.factors.n_further if self.factors else 0)
-        self.block_rows = max(_BLOCK_CELLS // width, 4 * len(self._columns), 128)
+        width, further = len(self._columns), self.factors.n_further if self.factors else 0
+        self.block_rows = max(min(_BLOCK_CELLS // width, _BASIS_CELLS // (further + 1)), 4 * width)
         self._solve(*self._compress(explained))
 
     def slices(self) -> Iterator[slice]:
@@ -79,14 +92,7 @@ class Design:
 
     def block(self, rows: Rows) -> Block:
         """Return the regressors, residuals and leverages of some rows."""
-        variables = self._transform @ self._load(rows)
-        basis, factors = variables[:-1], self.factors
-        if factors and factors.n_further:
-            basis = np.vstack([factors.further_basis(rows), basis])
-        leverage = np.einsum("ij,ij->j", basis, basis)
-        if factors:
-            leverage += 1 / factors.counts[factors.codes[rows]]
-        return Block(basis, variables[-1], leverage)
+        return Block(self._transform @ self._load(rows), self.factors, rows)
 
     def _load(self, rows: Rows) -> Array:
         """Return the numeric columns, shifted and free of the categoricals."""
@@ -157,7 +163,8 @@ class Design:
         self.residual_dof = sample.n_rows - rank
         # The rank cannot pass the number of rows, where it would understate the need.
         needed = rank if self.residual_dof > 0 else self._nominal_rank()
-        require_rows(sample.name, sample.n_rows, needed, f", with {self._covariates()},")
+        columns = f", with {self._covariates()},"
+        require_rows(sample.name, sample.n_rows, needed, sample.notes, columns)
 
     def _nominal_rank(self) -> int:
         widths = (max(column.n_levels - 1, 1) for column in self.sample.covariates)

@@ -14,7 +14,7 @@ Rows: TypeAlias = slice | NDArray[np.intp]
 
 #: Limits on the categoricals beside the largest: their levels, and those times the largest's.
 MAX_FURTHER_LEVELS = 4000
-MAX_CROSSED_LEVELS = 50_000_000
+MAX_CROSSED_LEVELS = 40_000_000
 _REDUNDANT = 1e-9
 _SUM_ROWS = 65536
 
@@ -49,6 +49,11 @@ class Factors:
         self._loadings = self._orthonormalise() if self._further else np.empty((0, 0))
         self._mean_loadings = self._shares @ self._loadings
         self.n_further = self._loadings.shape[1]
+        # A row's leverage is the squared length of a sum of table rows, so it expands into
+        # products between levels, which can be looked up.
+        self._level_products = self._loadings @ self._loadings.T
+        self._mean_products = self._mean_loadings @ self._loadings.T
+        self._own_leverage = 1 / self.counts + np.vecdot(self._mean_loadings, self._mean_loadings)
 
     def effects(self, columns: list[NDArray[Any]], shifts: Array) -> tuple[list[Array], Array]:
         """Fit each shifted column on the dummies.
@@ -73,6 +78,18 @@ class Factors:
         """Take the fitted effects off a block of shape (columns, rows), in place."""
         for column, table in zip((self._absorbed, *self._further), effects, strict=True):
             block -= table.take(column.values[rows], axis=1)
+
+    def leverage(self, rows: Rows) -> Array:
+        """Return the diagonal of the dummies' hat matrix."""
+        codes = self.codes[rows]
+        leverage: Array = self._own_leverage[codes]
+        placed = zip(self._further, self._spans, strict=True)
+        levels = [column.values[rows] + span.start for column, span in placed]
+        for one in levels:
+            leverage += self._level_products[one, one] - 2 * self._mean_products[codes, one]
+        for one, other in combinations(levels, 2):
+            leverage += 2 * self._level_products[one, other]
+        return leverage
 
     def further_basis(self, rows: Rows) -> Array:
         """Return the basis of what the other columns add, with shape (n_further, rows)."""

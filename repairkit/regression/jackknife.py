@@ -21,6 +21,8 @@ Indices: TypeAlias = NDArray[np.intp]
 #: Stands in for a pseudo-inverse. A level that only one unit has makes I − H_gg singular, in a
 #: direction where both w and e vanish.
 RIDGE = 1e-11
+#: A cluster is held whole, with a number for each row and each level that is not absorbed.
+MAX_CLUSTER_CELLS = 100_000_000
 
 
 class Units(NamedTuple):
@@ -50,6 +52,12 @@ def leave_out(design: Design) -> Iterator[Units]:
 
 def _leave_out_clusters(design: Design, cluster: Column) -> Iterator[Units]:
     order, sizes = _group_by_size(design, cluster)
+    further = design.factors.n_further if design.factors else 0
+    if sizes[-1] * further > MAX_CLUSTER_CELLS:
+        raise cluster.error(
+            f"has a cluster of {sizes[-1]:,} rows, so the categorical covariates beside the "
+            f"largest may have {MAX_CLUSTER_CELLS // sizes[-1]:,} levels in all; got {further:,}."
+        )
     edges = np.append(0, np.cumsum(sizes))
     cuts = np.searchsorted(edges, np.arange(0, edges[-1], design.block_rows))
     for first, last in pairwise(np.unique(np.append(cuts, len(sizes)))):

@@ -99,7 +99,8 @@ def read_sample(
         columns = {role: column.subset(keep) for role, column in columns.items()}
     outcome, treatment = columns.pop("outcome"), columns.pop("treatment", None)
     cluster, covariates = columns.pop("cluster", None), list(columns.values())
-    require_rows(name, len(outcome.values), 1 if fixed_dose else 2)
+    notes = (note,) if note else ()
+    require_rows(name, len(outcome.values), 1 if fixed_dose else 2, notes)
     control_label = None
     if treatment and fixed_dose:
         _require_one_dose(treatment)
@@ -119,24 +120,29 @@ def read_sample(
         covariates=covariates,
         cluster=cluster,
         control_label=control_label,
-        notes=(note,) if note else (),
+        notes=notes,
     )
 
 
-def require_rows(sample: str, rows: int, coefficients: int, columns: str = "") -> None:
+def require_rows(
+    sample: str, rows: int, coefficients: int, notes: tuple[str, ...], columns: str = ""
+) -> None:
     """Refuse a sample that leaves too few rows to measure the noise."""
     if rows < coefficients + LEAST_SPARE_ROWS:
         raise ValueError(
             f"The {sample} sample has too few rows: {rows:,}, where fitting "
             f"{count_of(coefficients, 'coefficient')}{columns} needs at least "
-            f"{coefficients + LEAST_SPARE_ROWS:,}."
+            f"{coefficients + LEAST_SPARE_ROWS:,}. {' '.join(notes)}".rstrip()
         )
 
 
 def _read_columns(table: Table, roles: Roles, fixed_dose: bool) -> dict[str | int, Column]:
     columns: dict[str | int, Column] = {}
     if not fixed_dose or roles.treatment in table.names:
-        columns["treatment"] = numbers_from_labels(table.read(roles.treatment))
+        treatment = table.read(roles.treatment)
+        # The levels of a categorical are arms, not doses, unless they are 0 and 1.
+        is_indicator = set(treatment.labels or ()) <= {0, 1}
+        columns["treatment"] = numbers_from_labels(treatment) if is_indicator else treatment
     outcome = columns["outcome"] = numbers_from_labels(table.read(roles.outcome))
     if outcome.labels is not None:
         refuse_misread_labels(outcome)

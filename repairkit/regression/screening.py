@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from itertools import compress
 from numbers import Real
 
 import numpy as np
@@ -10,8 +11,8 @@ from repairkit.regression.column import Column, count_of, quote
 
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽¢]|USD|EUR|GBP|CHF|JPY)"
 _DIGITS = r"(?:\d+(?:[.,'’_\s]\d+)*\.?|[.,]\d+)(?:[eE][-+]?\d+)?"
-_AMOUNT = rf"\(?[-+−]?\s*{_CURRENCY}?\s*[-+−]?{_DIGITS}\s*(?:%|{_CURRENCY})?\)?"
-_UNIT = r"(?:\s+[^\W\d]{1,5}|(?!st|nd|rd|th)[a-zµ°]{1,3}|[KM]|\s*°[CF])"
+_AMOUNT = rf"\(?[-+−]?\s?{_CURRENCY}?\s?[-+−]?{_DIGITS}\s?(?:%|{_CURRENCY})?\)?"
+_UNIT = r"(?:\s[^\W\d]{1,5}|(?!st|nd|rd|th)[a-zµ°]{1,3}|[KM]|\s?°[CF])"
 _NUMBER = re.compile(rf"{_AMOUNT}{_UNIT}?")
 #: What stays a number even in a categorical column: more than the bare digits of a code.
 _FORMATTED_NUMBER = re.compile(rf"(?![-+]?\d+$){_AMOUNT}")
@@ -27,18 +28,26 @@ def refuse_misread_labels(column: Column) -> None:
     """Refuse labels that are numbers stored as text, dates or complex numbers."""
     labels = (column.labels or [])[:_LABELS_EXAMINED]
     if column.is_declared_category:
-        texts = [label for label in labels if isinstance(label, str)]
-        numbers = [text for text in texts if _FORMATTED_NUMBER.fullmatch(text.strip())]
+        is_number = [
+            isinstance(label, str) and bool(_FORMATTED_NUMBER.fullmatch(label.strip()))
+            for label in labels
+        ]
     else:
         _refuse_unitless(column, labels)
-        numbers = [label for label in labels if _looks_like_number(label)]
-    if numbers and 2 * len(numbers) >= len(labels):
-        texts = [label for label in numbers if isinstance(label, str)]
+        is_number = list(map(_looks_like_number, labels))
+    if not any(is_number):
+        return
+    codes = column.glimpse()
+    in_rows = np.array(is_number)[codes[(codes >= 0) & (codes < len(labels))]]
+    if 2 * sum(is_number) >= len(labels) or 2 * in_rows.sum() > len(in_rows):
+        texts = [label for label in compress(labels, is_number) if isinstance(label, str)]
         others = [label for label in labels if not _looks_like_number(label)]
         found = f"numbers stored as text ({quote(texts)})" if texts else "numbers"
         among = f", mixed with text ({quote(others)})" if others else ""
-        codes = "" if column.is_declared_category else ", or to a categorical if they are codes"
-        raise column.error(f"holds {found}{among}. Convert it to a numeric dtype{codes}.")
+        remedy = "make it a categorical of plain digits, or put a letter before each"
+        raise column.error(
+            f"holds {found}{among}. Convert it to a numeric dtype. If they are codes, {remedy}."
+        )
 
 
 def _looks_like_number(label: object) -> bool:

@@ -1,0 +1,173 @@
+"""The blocked regression against statsmodels, and against matrices written out in full."""
+
+import tracemalloc
+
+import mpmath
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from causaldata import cps_mixtape, nsw_mixtape
+
+from repairkit import Evidence
+from repairkit.regression import Roles, design, dof, fit_sample, read_sample
+
+BACKGROUND = ["age", "educ", "black", "hisp", "marr", "nodegree", "re74", "re75"]
+COVARIATE_SETS = [
+    [],
+    ["x"],
+    ["x", "crossed"],
+    ["x", "nested"],
+    ["rare"],
+    ["x", "crossed", "small", "nested"],
+    ["x", "crossed", "copy_of_crossed", "local"],
+]
+
+
+def regress(table, covariates=(), cluster=None):
+    roles = Roles(treatment="dose", outcome="y", covariates=tuple(covariates), cluster=cluster)
+    return fit_sample(read_sample(table, "test", roles))
+
+
+def awkward_table(seed, rows=150):
+    rng = np.random.default_rng(seed)
+    site = rng.choice(24, rows, p=rng.dirichlet(np.full(24, 0.8)))
+    table = pd.DataFrame({"site": site, "x": rng.standard_normal(rows)})
+    table["dose"] = (rng.random(rows) < 0.3) if seed % 2 else rng.exponential(size=rows)
+    table["y"] = table.dose + table.x + np.sin(site) + rng.standard_t(4, rows)
+    table["local"] = table.x * (site == site[0])
+    levels = {
+        "crossed": rng.integers(25, size=rows),
+        "small": rng.integers(3, size=rows),
+        "nested": site,
+        "rare": np.minimum(rng.geometric(0.05, rows), 60),
+    }
+    table = table.assign(**{name: pd.Categorical(codes) for name, codes in levels.items()})
+    return table.assign(copy_of_crossed=table.crossed)
+
+
+def full_matrix(table, covariates):
+    return pd.get_dummies(table[["dose", *covariates]]).assign(one=1).to_numpy(float)
+
+
+def refit_without_each(table, covariates, units):
+    x, y = full_matrix(table, covariates), table.y.to_numpy()
+    coef = np.linalg.lstsq(x, y)[0][0]
+    others = [np.linalg.lstsq(x[units != at], y[units != at])[0][0] for at in np.unique(units)]
+    return coef, np.array(others) - coef
+
+
+def satterthwaite(table, covariates, units):
+    """The jackknife variance is a quadratic form in the outcomes; match its first two moments."""
+    x = full_matrix(table, covariates)
+    whole, changes = np.linalg.pinv(x, rcond=1e-10)[0], []
+    for unit in np.unique(units):
+        changes.append(np.linalg.pinv(x * (units != unit)[:, None], rcond=1e-10)[0] - whole)
+    form = np.array(changes) @ np.array(changes).T
+    return np.trace(form) ** 2 / np.sum(form**2)
+
+
+@pytest.mark.parametrize("covariates", [[], BACKGROUND])
+def test_lalonde_matches_statsmodels(covariates):
+    trial, survey = nsw_mixtape.load_pandas().data, cps_mixtape.load_pandas().data
+    log = pd.concat([trial[trial.treat == 1], survey])
+    evidence = Evidence.from_frames(
+        log, trial, treatment="treat", outcome="re78", covariates=covariates
+    )
+    for side, table in (("observational", log), ("experimental", trial)):
+        x = sm.add_constant(table[["treat", *covariates]].astype(float))
+        theirs = sm.OLS(table.re78.astype(float), x).fit(cov_type="HC3")
+        assert getattr(evidence, f"{side}_coef") == pytest.approx(theirs.params["treat"], rel=1e-10)
+        assert getattr(evidence, f"{side}_se") == pytest.approx(theirs.bse["treat"], rel=1e-10)
+
+
+@pytest.mark.parametrize("covariates", COVARIATE_SETS, ids=str)
+@pytest.mark.parametrize("cluster", [None, "site"])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_errors_and_dof_match_refitting(seed, cluster, covariates, monkeypatch):
+    monkeypatch.setattr(design, "_BLOCK_CELLS", 150 if seed else 10**5)
+    table = awkward_table(seed)
+    units = table.site.to_numpy() if cluster else np.arange(len(table))
+    coef, changes = refit_without_each(table, covariates, units)
+    factor = 1 - 1 / len(changes) if cluster else 1
+    ours = regress(table, covariates, cluster)
+    assert ours.coef == pytest.approx(coef, rel=1e-10)
+    assert ours.se == pytest.approx(np.sqrt(factor * changes @ changes), rel=1e-8)
+    assert ours.dof == pytest.approx(satterthwaite(table, covariates, units), rel=1e-6)
+    assert ours.residual_dof == len(table) - np.linalg.matrix_rank(full_matrix(table, covariates))
+
+
+@pytest.mark.parametrize("cluster", [None, "site"])
+@pytest.mark.parametrize("covariates", COVARIATE_SETS[:4], ids=str)
+def test_large_sample_dof_is_a_close_lower_bound(covariates, cluster, monkeypatch):
+    table = awkward_table(1, rows=2000)
+    exact = regress(table, covariates, cluster).dof
+    monkeypatch.setattr(dof, "EXACT_UNITS", 0)
+    assert 0.85 * exact < regress(table, covariates, cluster).dof <= exact * (1 + 1e-9)
+
+
+def test_few_treated_in_a_large_sample_keep_few_dof():
+    rows = np.arange(20_000)
+    table = pd.DataFrame({"dose": rows < 5, "y": np.sin(rows)})
+    assert regress(table).dof == pytest.approx(4, rel=1e-2)
+
+
+def test_a_raw_cubic_in_years_keeps_its_digits():
+    rng = np.random.default_rng(0)
+    year = rng.integers(2000, 2021, 60).astype(float)
+    table = pd.DataFrame({"a": year, "b": year**2, "c": year**3, "dose": year + rng.random(60) * 9})
+    table["y"] = table.dose + (year - 2010) ** 3 / 100 + rng.standard_normal(60)
+    with mpmath.workdps(60):
+        x = mpmath.matrix(full_matrix(table, ["a", "b", "c"]).tolist())
+        exact = mpmath.lu_solve(x.T * x, x.T * mpmath.matrix(table.y.tolist()))[0]
+    assert regress(table, ["a", "b", "c"]).coef == pytest.approx(float(exact), rel=1e-8)
+
+
+def test_variances_are_in_units_of_the_coefficient(fit, log, experiment, cheap):
+    def residuals(table, column, *regressors):
+        x = pd.get_dummies(table[["age", "region", *regressors]], drop_first=True)
+        return sm.OLS(table[column], sm.add_constant(x.astype(float))).fit()
+
+    unit = residuals(log, "dose").scale
+    pool = residuals(experiment, "y", "dose"), residuals(cheap, "y")
+    evidence, without = fit(log, experiment, cheap=cheap), fit(log, experiment)
+    assert evidence.observational_variance == pytest.approx(
+        residuals(log, "y", "dose").scale / unit
+    )
+    pooled = sum(part.ssr for part in pool) / sum(part.df_resid for part in pool)
+    assert evidence.experimental_variance == pytest.approx(pooled / unit)
+    assert (evidence.n, without.n) == (len(cheap), 0)
+    for name in ("experimental_coef", "experimental_se", "dof"):
+        assert getattr(evidence, name) == pytest.approx(getattr(without, name))
+
+
+@pytest.mark.parametrize("kind", ["heavy tails", "clusters", "pairs", "rare dose"])
+def test_the_gap_se_is_the_spread_of_the_gap(kind):
+    rng = np.random.default_rng(0)
+
+    def table(scale):
+        group = np.arange(1000) // (2 if kind == "pairs" else 5)
+        noise = rng.laplace(size=1000) if kind == "heavy tails" else rng.standard_normal(1000)
+        noise += 2 * rng.standard_normal(500)[group] * (kind == "clusters")
+        dose = rng.random(1000) < (0.05 if kind == "rare dose" else 0.5)
+        return pd.DataFrame({"dose": dose, "y": scale * noise, "group": pd.Categorical(group)})
+
+    options = {"clusters": {"cluster": "group"}, "pairs": {"covariates": "group"}}.get(kind, {})
+    draws = [
+        Evidence.from_frames(table(1), table(1.5), treatment="dose", outcome="y", **options)
+        for _ in range(250)
+    ]
+    claimed = np.mean([evidence.variance_gap_se**2 for evidence in draws]) ** 0.5
+    assert claimed == pytest.approx(np.std([draw.variance_gap for draw in draws]), rel=0.13)
+
+
+@pytest.mark.parametrize("options", [{}, {"covariates": ["zone"]}, {"cluster": "zone"}], ids=str)
+def test_extra_memory_is_under_the_size_of_the_data(options):
+    rng, names = np.random.default_rng(0), ["dose", "y", *"abcdefghij"]
+    table = pd.DataFrame({name: rng.standard_normal(200_000) for name in names})
+    table["zone"] = pd.Categorical(rng.integers(1000, size=len(table)))
+    tracemalloc.start()
+    regress(table, [*names[2:], *options.get("covariates", [])], options.get("cluster"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < table.memory_usage().sum() / 2

@@ -61,8 +61,8 @@ class VarianceChannel:
     def __init__(self, evidence: Evidence, error_rate: float) -> None:
         self._evidence = evidence
         self._screening = screening_rate(error_rate)
-        # Two tenths rule out a sign, and one pays for weights that are themselves estimated. At a
-        # level stricter than the identity check's, its false alarms take two more.
+        # Two tenths of the error rate rule out a sign, and one pays for weights that are themselves
+        # estimated. Above the 95% level, the identity check's false alarms take two more.
         self._rate = rate = error_rate * (0.7 if self._screening == FALSE_ALARM_RATE else 0.5)
         noise = experimental_margin(evidence, rate) ** 2
         baseline = observational_margin(evidence, rate) ** 2
@@ -103,6 +103,8 @@ class VarianceChannel:
         is_sign_open = (size + inner.root) ** 2 <= reach * reach + widening * self._inner_noise
         other_side = np.maximum(-outer.mean(-size) - outer.margin, size - reach)
         near = np.where(is_sign_open, np.minimum(np.maximum(near, 0.0), other_side), near)
+        # The two ends have different weights, so a near contradiction could push them together.
+        near = np.minimum(near, far - 2 * outer.margin)
         is_up = shift >= 0
         return centre + np.where(is_up, near, -far), centre + np.where(is_up, far, -near)
 

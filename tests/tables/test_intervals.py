@@ -175,3 +175,20 @@ def test_the_default_estimate_stays_inside_the_joint_interval():
     report = RepairPipeline().fit(draws(2000, h=0.3, m=10**6, n=10**6, k=64)).assess()
     assert report.uses_variance_channel.mean() > 0.95
     assert report.gain_interval.covers(report.estimate).all()
+
+
+@pytest.mark.parametrize("contamination", [0, 1e-3, 0.05])
+@pytest.mark.parametrize("count", [10**3, 10**5, 10**7, 10**12])
+def test_a_near_contradiction_never_squeezes_the_interval(count, contamination):
+    bounds = Bounds(contamination=contamination)
+    evidence = draws(4000, h=0, m=count, n=count, k=64, bounds=bounds)
+    rng = np.random.default_rng(0)
+    gap = rng.uniform(-3, 8, 4000) * evidence.variance_gap_se
+    evidence = evidence.replace(
+        experimental_variance=evidence.observational_variance + gap,
+        experimental_coef=rng.uniform(-1, 1, 4000),
+    )
+    # No interval can know more than both channels do at their most precise.
+    slope = 2 * np.sqrt(np.maximum(gap, 0) + 3 * evidence.variance_gap_se)
+    least_se = np.hypot(1 / evidence.experimental_se, slope / evidence.variance_gap_se) ** -1
+    assert (width(coef_interval(evidence, 0.95)) > 2 * 1.96 * least_se).all()

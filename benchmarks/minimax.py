@@ -13,7 +13,7 @@ import numpy as np
 from repairkit import Bounds, RepairPipeline, theory
 from repairkit.assessors import CorrectedQ, PooledQ, Posterior, Projected, RateSelected, Stein
 from repairkit.learners import ClippedMean, DiagnosticAbstention, ProjectedFallback, SoftAbstention
-from repairkit.minimax import Calibrated, lower_bound, worst_case
+from repairkit.minimax import Calibrated, InfeasibleError, lower_bound, worst_case
 from repairkit.planning import plan_budget
 
 # k, m = n, z and the contamination.
@@ -58,6 +58,15 @@ def timed(timings, name, function, *args, **kwargs):
     return result
 
 
+def calibrated_gate(eta, budget, timings):
+    gate = Calibrated(DiagnosticAbstention(slack="fixed"), eta, assessor=PooledQ())
+    try:
+        timed(timings, "calibration", gate.prepare, *budget)
+    except InfeasibleError:
+        return np.inf
+    return gate.worst_case_.assessment_mse
+
+
 def compare(k, m, z, contamination, timings):
     eta, budget = z / k, (m, m, k, Bounds.paper(contamination))
     ours = Calibrated(SoftAbstention(), eta)
@@ -74,7 +83,8 @@ def compare(k, m, z, contamination, timings):
     }
     feasible = {name: at.assessment_mse for name, at in rivals.items() if at.is_feasible(eta)}
     best, risk = min(feasible, key=feasible.get), worst.assessment_mse
-    risks = (bound, risk, constant.worst_case_.assessment_mse, feasible[best])
+    gate = calibrated_gate(eta, budget, timings)
+    risks = (bound, risk, constant.worst_case_.assessment_mse, gate, feasible[best])
     return (
         k,
         "k³" if m == k**3 else m,
@@ -116,8 +126,8 @@ def plan_rows(timings):
 def main(seed=None):
     seed = secrets.randbelow(10**6) if seed is None else seed
     timings = {}
-    header = ["k", "m = n", "z", "Δ", "Bound", "Ours", "Constant λ", "Paper", "Its best pipeline"]
-    header += ["Learning / η", "Paper / ours", "Ours / bound"]
+    header = ["k", "m = n", "z", "Δ", "Bound", "Ours", "Constant λ", "Tuned gate", "Paper"]
+    header += ["Its best pipeline", "Learning / η", "Paper / ours", "Ours / bound"]
     for title, budgets in {
         "Reference budgets": REFERENCE,
         f"Rich budgets drawn with seed {seed}": rich_budgets(seed),

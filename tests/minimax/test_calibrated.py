@@ -1,0 +1,155 @@
+import pickle
+
+import numpy as np
+import pytest
+
+from repairkit import Bounds, Evaluator, Evidence, RepairPipeline, Scenario
+from repairkit.assessors import PlugIn, PooledQ, Posterior
+from repairkit.learners import (
+    ClippedMean,
+    DiagnosticAbstention,
+    Learner,
+    ProjectedFallback,
+    SoftAbstention,
+)
+from repairkit.minimax import Calibrated, InfeasibleError, calibrated, worst_case
+
+K, M = 100, 10**12
+BUDGET = (M, M, K, Bounds.paper())
+NOISE = 3.5 / K
+
+
+class Partway(Learner):
+    """At h = 1 its learning MSE is (1 − share)² + share²·V/k. Less is easier to assess."""
+
+    continuous = True
+    stretch = 1.0
+
+    def __init__(self, share=0.5):
+        self.share = share
+
+    def repair(self, evidence):
+        shift = evidence.experimental_coef - evidence.reference
+        return evidence.reference + self.stretch * self.share * shift
+
+
+def partway(eta):
+    return Calibrated(Partway(), eta, assessor=PlugIn(), param="share", param_range=(0, 1))
+
+
+def tuned_share(eta):
+    learner = partway(eta)
+    learner.prepare(*BUDGET)
+    return learner.best_params_["share"]
+
+
+def test_tunes_a_users_learner_to_the_closed_form():
+    least_feasible = np.roots([1 + NOISE, -2, 1 - 0.2]).min()
+    assert least_feasible < tuned_share(0.2) < 1.01 * least_feasible
+
+
+def test_says_the_least_eta_that_is_feasible():
+    with pytest.raises(InfeasibleError, match=r"eta=0\.01 .* least feasible eta is 0\.034") as info:
+        tuned_share(0.01)
+    least = pickle.loads(pickle.dumps(info.value)).least_eta
+    assert least == pytest.approx(NOISE / (1 + NOISE), rel=0.015)
+    assert tuned_share(least) == pytest.approx(1 / (1 + NOISE), abs=0.025)
+
+
+def test_a_learner_without_parameters_is_checked():
+    learner = Calibrated(ClippedMean(), 1.02 * NOISE, assessor=PooledQ())
+    learner.prepare(*BUDGET)
+    assert learner.best_params_ == {}
+    with pytest.raises(InfeasibleError):
+        learner.set_params(eta=0.98 * NOISE).prepare(*BUDGET)
+
+
+def test_calibrating_the_papers_gate_beats_its_nominal_setting():
+    budget, eta = (4096, 4096, 64), 0.25
+    learner = Calibrated(DiagnosticAbstention(), eta, assessor=PooledQ())
+    tuned = worst_case(RepairPipeline(learner, PooledQ()), *budget, random_state=1)
+    nominal = worst_case(RepairPipeline(DiagnosticAbstention(eta), PooledQ()), *budget)
+    assert tuned.is_feasible(eta)
+    assert tuned.assessment_mse < 0.98 * nominal.assessment_mse
+
+
+def test_built_in_ranges_are_accepted_at_both_ends():
+    scenario = Scenario(h=0.5, m=500, n=500, k=20)
+    for kind in (DiagnosticAbstention, ProjectedFallback, SoftAbstention):
+        for name, ends in kind().tunable(500, 20, scenario.bounds).items():
+            for end in ends:
+                assert np.isfinite(RepairPipeline(kind(**{name: end})).fit(scenario, 0).coef_)
+    assert list(SoftAbstention(penalty=1).tunable(500, 20, scenario.bounds)) == ["penalty"]
+
+
+def test_each_budget_is_calibrated_once(monkeypatch):
+    budgets, tune = [], calibrated.tune
+    monkeypatch.setattr(calibrated, "tune", lambda *args: budgets.append(args[-1].k) or tune(*args))
+    pipeline = RepairPipeline(partway(None), PlugIn())
+    grid = {"h": [0, 0.5, 1], "k": [31, 47], "m": [999], "n": [999], "eta": [0.3]}
+    frame = Evaluator({"tuned": pipeline}, param_grid=grid, rtol=0.01, random_state=0).run().frame
+    assert frame.learning_mse.max() == pytest.approx(0.29, abs=0.015)
+    pipeline.set_params(learner__eta=0.3)
+    for seed in range(3):
+        pipeline.fit(Scenario(h=0.1, m=999, n=999, k=31), seed)
+    assert sorted(budgets) == [31, 47]
+
+
+def test_edited_code_is_calibrated_again(monkeypatch):
+    before = tuned_share(0.2)
+    monkeypatch.setattr(Partway, "stretch", 2.0)
+    assert tuned_share(0.2) == pytest.approx(before / 2, rel=0.005)
+
+
+def test_is_deterministic():
+    before = tuned_share(0.2)
+    calibrated._solve.cache_clear()
+    assert tuned_share(0.2) == before
+
+
+def summary(**changes):
+    fields = {
+        "observational_coef": 0.1,
+        "observational_se": 0.0044,
+        "observational_variance": 2.0,
+        "experimental_coef": 0.8,
+        "experimental_se": 0.19,
+        "experimental_variance": 2.45,
+        "n": 10**5,
+        "bounds": Bounds.paper(),
+    }
+    return Evidence.from_summary(**fields | changes)
+
+
+def test_real_evidence_is_calibrated_for_its_own_precision():
+    gaussian = Calibrated(eta=0.125).fit(summary())
+    assert gaussian.worst_case_.learning_state.k == 67
+    assert gaussian.coef_ == gaussian.best_learner_.repair(summary())
+    assert gaussian.continuous
+    heavy = Calibrated(eta=0.125).fit(summary(variance_gap_se=10 * summary().variance_gap_se))
+    assert heavy.worst_case_.assessment_mse > 20 * gaussian.worst_case_.assessment_mse
+
+
+def test_a_users_reference_enters_the_guarantee():
+    # From b = 1 the farthest θ is −2, three times as far as from ĉ.
+    learner = partway(0.5).fit(summary(reference=1.0))
+    least_feasible = np.roots([9 + 3.5 / 67, -18, 9 - 0.5]).min()
+    assert learner.best_params_["share"] == pytest.approx(least_feasible, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("learner", "evidence", "message"),
+    [
+        (Calibrated(), summary(), "eta must be a finite number > 0; got None"),
+        (Calibrated(eta=1), summary(bounds=Bounds()), "bounds must declare"),
+        (Calibrated(Partway(), 1), summary(), r"Partway names no parameter .*\['share'\]"),
+        (Calibrated(Partway(), 1, param="shar"), summary(), "one of 'share'; got 'shar'"),
+        (Calibrated(Partway(), 1, param="share"), summary(), "param_range must be a pair"),
+        (Calibrated(eta=1, param_range=(2, 1)), summary(), r"param_range\[1\] must be .* > 2"),
+        (Calibrated(Posterior(), 1), summary(), "learner must be an instance of Learner"),
+        (Calibrated(eta=1), summary(reference=[0, 1]), "one reference for all draws"),
+    ],
+)
+def test_refusals(learner, evidence, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        learner.fit(evidence)

@@ -49,7 +49,10 @@ def adapt(
             if fitted.log_scale > event.log_density + _SURPRISE:
                 surprising.update(fitted.rows)
     for event in find_events(integrand, found, rtol, THOROUGH) if surprising else ():
-        if rows := [row for row in event.rows if row in surprising]:
+        known = [at for at in unfitted + events if math.dist(at.point, event.point) < 0.5]
+        if rows := sorted(
+            surprising.intersection(event.rows).difference(*(at.rows for at in known))
+        ):
             for fitted in fit_proposals(integrand, replace(event, rows=rows)):
                 _admit(fitted, plan)
     # A fitted proposal may take over what made the main one err, so that needs a second look.
@@ -59,14 +62,12 @@ def adapt(
     plan = {main: min(main_size, 512) if is_relieved else main_size} | plan
 
     mixture, earlier = list(plan), {share.proposal: share for share in shares}
-    going_on = []
-    for proposal in mixture:
-        share, before = Share(integrand, proposal, mixture), earlier.get(proposal)
-        if before and before.rivals == share.rivals:
-            share = before
-        elif before:
-            plan[proposal] = plan[proposal] or round(before.size)
-        going_on.append(share)
+    going_on = [earlier.get(each) or Share(integrand, each, mixture) for each in mixture]
+    for share in going_on:
+        pilot_size = round(share.size)
+        share.join(mixture)
+        if not (share.size or plan[share.proposal]):
+            plan[share.proposal] = pilot_size
     return going_on, list(plan.values())
 
 

@@ -15,7 +15,7 @@ from repairkit.validation import Array
 
 _CLOUD = 509
 _ELITE = 24
-_MOST_PASSES = 60
+_MOST_PASSES, _PATIENCE = 60, 3
 #: How much wider than the event the cloud is, and the fitted proposal, which has long tails too.
 _SPREAD, _FINAL_SPREAD = 1.4, 1.15
 
@@ -80,6 +80,7 @@ def _fit(integrand: Integrand, event: Event, row: int) -> Proposal:
     squared_radius = event.radius**2
     cloud, log_proposal = _cloud(n_axes)
     normals = _cloud_and_scouts(n_axes, int(math.log2(max(event.radius / 5, 1))))
+    record, stalls = -math.inf, 0
     for _ in range(_MOST_PASSES):
         losses, log_density = integrand(axes @ normals + centre[:, None])
         scores = log_losses(losses[row]) + log_density
@@ -89,6 +90,8 @@ def _fit(integrand: Integrand, event: Event, row: int) -> Proposal:
             axes, normals = axes / 8, cloud
             continue
         log_scale = float(log_density[top])
+        stalls = 0 if scores[top] > record + 0.3 else stalls + 1
+        record = max(record, scores[top])
         if top >= _CLOUD and scores[top] > scores[:_CLOUD].max() + 1:
             log_weights = scores
         else:
@@ -102,6 +105,8 @@ def _fit(integrand: Integrand, event: Event, row: int) -> Proposal:
         deviations = normals - mean[:, None]
         covariance = (deviations * weights) @ deviations.T / total
         is_settled = ranked[-1] - cap < 2 + 1e-14 * squared_radius and total >= _ELITE
+        # A loss with a long tail never gives even weights, but the climb to its peak does end.
+        is_settled |= stalls >= _PATIENCE and ranked[-1] - cap < 8
         if not is_settled:
             # Stretch along the step just taken, lest the cloud shrink before it arrives.
             covariance += 0.5 * mean[:, None] * mean

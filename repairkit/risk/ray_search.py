@@ -108,7 +108,9 @@ def find_events(integrand: Integrand, found: Survey, rtol: float, slack: float) 
         )
     if is_open.any():
         stretches = rows[is_open], units[:, is_open], low[is_open], (high - low)[is_open]
-        peaks = _leaders(peaks + _narrow(integrand, *stretches, floor, margin, slack))
+        narrowed = _narrow(integrand, *stretches, floor, margin, slack)
+        peaks = [at for at in peaks if at.score - slack * at.log_density > floor[at.row]]
+        peaks = _leaders(peaks + narrowed)
     return _merge(peaks, best.tolist())
 
 
@@ -122,7 +124,10 @@ def _narrow(
     margin: Array,
     slack: float,
 ) -> list[_Peak]:
-    """Zoom in on each stretch of ray where the score peaks, and drop the low peaks."""
+    """Zoom in on each stretch of ray where the score peaks, and drop the low peaks.
+
+    It raises ``floor`` in place as it finds higher peaks.
+    """
     for _ in range(_MOST_PASSES):
         count = min(max(8, _POINTS_PER_PASS // len(rows)), 256)
         width = width / count

@@ -8,7 +8,7 @@ import numpy as np
 from repairkit.risk.integrand import Integrand
 from repairkit.risk.lattice import normal_lattice, prime_at_most
 from repairkit.risk.proposal import Proposal
-from repairkit.validation import Array
+from repairkit.validation import Array, Values
 
 REPLICATES = 8
 #: A lattice rule's variance falls about as size**-RATE where a rule jumps, and faster elsewhere.
@@ -18,8 +18,8 @@ _CHUNK = 1024
 #: Each replicate has its own width. With one width, a jump along an axis leaves only two possible
 #: estimates, and the replicates often agree by chance.
 _STRETCH = np.linspace(-0.06, 0.06, REPLICATES)
-#: Proposals whose log densities differ by more than this share no points.
-_APART = 60.0
+#: The log density at about 7 standard deviations.
+_DISTANT = -25.0
 
 
 class Share:
@@ -39,15 +39,23 @@ class Share:
     def __init__(self, integrand: Integrand, proposal: Proposal, mixture: list[Proposal]) -> None:
         self.integrand, self.proposal = integrand, proposal
         self.is_main = proposal is mixture[0]
-        self.rivals = [
-            other
-            for other in mixture
-            if other is not proposal
-            and abs(other.log_scale - proposal.log_scale) < _APART
-            and not set(other.rows).isdisjoint(proposal.rows)
-        ]
         self.estimates = np.zeros((len(mixture[0].rows), REPLICATES))
         self.size = 0.0
+        self._rivals = self._rivals_in(mixture)
+
+    def join(self, mixture: list[Proposal]) -> None:
+        """Become part of another mixture, and start afresh if that changes what was measured."""
+        rivals = self._rivals_in(mixture)
+        changed = [row for other in {*rivals} ^ {*self._rivals} for row in other.rows]
+        self._rivals = rivals
+        if self.estimates[changed].any():
+            self.size = 0.0
+
+    def _rivals_in(self, mixture: list[Proposal]) -> list[Proposal]:
+        own = self.proposal
+        # The main proposal's claim on a distant event is too small to matter.
+        others = mixture[1:] if own.log_scale < _DISTANT else mixture
+        return [at for at in others if at is not own and not {*at.rows}.isdisjoint(own.rows)]
 
     def add_lattice(self, size: int, rng: np.random.Generator) -> None:
         """Average in one more lattice rule of about ``size`` points."""
@@ -80,13 +88,10 @@ class Share:
             losses, log_density = self.integrand(points)
             if not math.isfinite(losses.sum()):
                 self.integrand.settle_undefined(points, losses, log_density)
-            if self.rivals:
+            if self._rivals:
                 self._split(losses, points)
             log_weights += log_density
-            if self.is_main:
-                # What lies further out belongs to the events, which do not split it with this.
-                log_weights[log_density < 5 - _APART] = -np.inf
-            else:
+            if not self.is_main:
                 np.minimum(log_weights - proposal.log_scale, 600.0, out=log_weights)
             weights = np.exp(log_weights, out=log_weights).reshape(REPLICATES, -1)
             sums += np.vecdot(losses.reshape(len(losses), REPLICATES, -1), weights)
@@ -101,13 +106,19 @@ class Share:
         return served
 
     def _split(self, losses: Array, points: Array) -> None:
+        rows = [row for row in self.proposal.rows if any(row in at.rows for at in self._rivals)]
+        # Most points have no wrong sign and no harm, and so nothing to split.
+        columns = np.flatnonzero(losses[rows].any(axis=0))
+        if not len(columns):
+            return
+        points = points.take(columns, axis=1)
         own_claim = self.proposal.claim(points)
-        totals: dict[int, Array] = {}
-        for rival in self.rivals:
+        totals: dict[int, Values] = dict.fromkeys(rows, 1.0)
+        for rival in self._rivals:
             log_ratio = 2 * (rival.claim(points) - own_claim)
             # Bounded, because exp is slow where it underflows.
-            ratio = np.exp(np.minimum(np.maximum(log_ratio, -99.0), 99.0))
-            for row in set(rival.rows).intersection(self.proposal.rows):
-                totals[row] = totals.get(row, 1.0) + ratio
+            ratio = np.exp(np.minimum(np.maximum(log_ratio, -99.0), 699.0))
+            for row in totals.keys() & rival.rows:
+                totals[row] = totals[row] + ratio
         for row, total in totals.items():
-            losses[row] /= total
+            losses[row][columns] /= total

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from repairkit.inheritance import owner_of
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
 from repairkit.model.rule_output import check_finite, check_shape
@@ -19,13 +20,22 @@ class Learner(BaseEstimator, ABC):
     Attributes
     ----------
     continuous : bool, default=False
-        Set it to True if the coefficient never jumps as M moves. Stein needs that.
+        Set it to True if the coefficient never jumps as M moves. Stein needs that. A subclass that
+        replaces its parent's `repair` inherits neither this nor `derivative`.
     coef_ : float or ndarray
         The repaired coefficient, after `fit`.
     """
 
     continuous: bool = False
     coef_: Values
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in ("continuous", "derivative"):
+            # What a parent says about its own rule need not hold for one that replaces it.
+            described = getattr(owner_of(name, cls), "repair", Learner.repair)
+            if described not in (Learner.repair, cls.repair):
+                setattr(cls, name, getattr(Learner, name))
 
     @abstractmethod
     def repair(self, evidence: Evidence) -> Values:

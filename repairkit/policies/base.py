@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from repairkit.inheritance import is_as_new
 from repairkit.model.evidence import Evidence
 from repairkit.model.scenario import Scenario
 from repairkit.validation import Array, Seed, Values, check_count, check_generator, check_type
@@ -59,12 +60,10 @@ class Policy(BaseEstimator, ABC):
     @property
     def integrable(self) -> bool:
         """Whether `from_points` is offered, and is no older than the way of drawing."""
-        for kind in type(self).__mro__:
-            if "from_points" in vars(kind):
-                return self.n_axes > 0
-            if "draw" in vars(kind) or "sample" in vars(kind):
-                break
-        return False
+        kind = type(self)
+        return self.n_axes > 0 and all(
+            is_as_new("from_points", way, kind) for way in ("draw", "sample")
+        )
 
     def fit(self, scenario: Scenario) -> Self:
         """Keep the scenario to draw from."""

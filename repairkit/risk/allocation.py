@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from repairkit.risk.result import standard_error
+from repairkit.risk.sampling import LEAST_DRAWS_PER_RTOL
 from repairkit.risk.share import RATE, REPLICATES, Share
 from repairkit.risk.trial import ASSESSMENT, LEARNING, WRONG_SIGN
 from repairkit.validation import Array
@@ -53,6 +54,10 @@ def next_sizes(shares: list[Share], parts: Array, rtol: float) -> tuple[list[int
     allowed[WRONG_SIGN] *= _TAIL_TOLERANCE
     excess: list[float] = (standard_error(total) / allowed).tolist()
     sizes = [0] * len(shares)
+    # An MSE of 0 has no error bar to go by, so it gets as long a look as plain sampling gives it.
+    look = min(LEAST_DRAWS_PER_RTOL / (rtol * REPLICATES), 4096)
+    if shares[0].size < 0.7 * look and not total[: ASSESSMENT + 1].any(axis=1).all():
+        sizes[0] = on_grid(look)
     for row in (LEARNING, ASSESSMENT, WRONG_SIGN):
         if not excess[row] > 1:
             continue

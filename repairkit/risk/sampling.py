@@ -8,14 +8,15 @@ from repairkit.risk.result import Risk, standard_error, summarise
 from repairkit.risk.trial import ASSESSMENT, Trial
 
 GROUPS = 64
+#: Too short a first look would miss an event that matters, and stop on a small error.
+LEAST_DRAWS_PER_RTOL = 20
 _CHUNK = 8192
 
 
 def sample_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Generator) -> Risk:
     """Draw in chunks until both MSEs reach ``rtol``. Draws are dealt into groups for the errors."""
     sums = np.zeros((len(trial.names), GROUPS))
-    # Too short a first look would miss an event that matters, and stop on a small error.
-    least = min(max_draws, math.ceil(20 / rtol))
+    least = min(max_draws, math.ceil(LEAST_DRAWS_PER_RTOL / rtol))
     draws, wanted = 0, least
     while True:
         while draws < wanted and max_draws - draws >= GROUPS:

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from repairkit.assessors import Assessor
+from repairkit.inheritance import is_as_new
 from repairkit.learners import Learner
 from repairkit.model.evidence import Evidence
 from repairkit.model.intervals import gain_interval
@@ -48,6 +49,13 @@ class Draws:
 
 
 Metric: TypeAlias = Callable[[Draws], Values]
+
+
+class _Metrics:
+    """Stands for the rule in an error about a metric."""
+
+    def __repr__(self) -> str:
+        return "metrics"
 
 
 class Trial:
@@ -99,7 +107,17 @@ class Trial:
     def run(self, evidence: Evidence, *, check: bool = True) -> Draws:
         """Run the learner and the assessor. ``check=False`` lets NaN through."""
         learner, assessor, scenario = self.learner, self.assessor, self.scenario
-        coef = learner.coef_ = check_shape(learner, "repair", learner.repair(evidence), evidence)
+        # A class's own fit may do anything, and the risk must be that of the rule as it is used.
+        if type(learner).fit is Learner.fit or is_as_new("prepare", "fit", type(learner)):
+            coef = learner.repair(evidence)
+        else:
+            learner = copy(learner)
+            learner.fit(evidence)
+            coef = learner.fitted_coef()
+        coef = learner.coef_ = check_shape(learner, "repair", coef, evidence)
+        if type(assessor).fit is not Assessor.fit:
+            assessor = copy(assessor)
+            assessor.fit(evidence)
         if check:
             check_finite(learner, "repair", coef)
         estimate = assessor.reported(evidence, learner)
@@ -131,7 +149,7 @@ class Trial:
             losses[len(FIGURES)] = interval.covers(draws.gain)
             losses[len(FIGURES) + 1] = interval.high - interval.low
         for row, (name, metric) in enumerate(self.metrics.items(), -len(self.metrics)):
-            losses[row] = check_shape(name, "metric", metric(draws), evidence)
+            losses[row] = check_shape(_Metrics(), name, metric(draws), evidence)
             if check:
-                check_finite(name, "metric", losses[row])
+                check_finite(_Metrics(), name, losses[row])
         return losses

@@ -112,3 +112,46 @@ def test_each_lattice_component_is_the_best_by_brute_force(size):
         best = min(error([*vector[:axis], other]) for other in range(1, size))
         assert error(vector[: axis + 1]) == pytest.approx(best, abs=1e-12)
     assert prime_at_most(size + 1) == size
+
+
+def test_a_narrow_window_is_not_taken_for_no_loss():
+    scenario = Scenario(h=0, m=2**60, n=0, k=2, bounds=Bounds())
+    window = FunctionLearner(lambda e: 1.0 * (abs(e.experimental_coef - 1) < 5e-4))
+    trial = Trial(RepairPipeline(window, PlugIn()), scenario)
+    for seed in range(5):
+        found = estimate_risk(trial, max_draws=2**19, random_state=seed).figures
+        error = found["learning_mse"] - 1e-3 * stats.norm.pdf(1)
+        assert abs(error) <= 4 * found["learning_mse_se"] < found["learning_mse"]
+
+
+def test_a_subclass_does_not_inherit_claims_about_the_rule_it_replaces():
+    class Halved(ClippedMean):
+        def repair(self, evidence):
+            return super().repair(evidence) / 2
+
+    class Renamed(ClippedMean):
+        pass
+
+    evidence = FixedDirect().fit(Scenario(h=0.3, m=99, n=9, k=99)).sample(5, 0)
+    assert Halved().derivative(evidence) == pytest.approx(0.5)
+    assert (Halved.continuous, Renamed.continuous) == (False, True)
+    assert Renamed.derivative is ClippedMean.derivative
+
+
+def test_a_rule_with_its_own_fit_is_scored_as_it_is_used():
+    class Shifted(ClippedMean):
+        def fit(self, evidence):
+            self.coef_ = super().fit(evidence).coef_ + 1
+            return self
+
+    class Remembering(PlugIn):
+        def fit(self, evidence):
+            self.seen_ = evidence.reference
+            return super().fit(evidence)
+
+        def estimate(self, evidence, learner):
+            return super().estimate(evidence, learner) + (self.seen_ - evidence.reference)
+
+    trial = Trial(RepairPipeline(Shifted(), Remembering()), Scenario(h=0.5, m=999, n=9, k=100))
+    found = estimate_risk(trial, random_state=0).figures
+    assert found["learning_mse"] == pytest.approx(1.0225, rel=4e-3)

@@ -80,16 +80,17 @@ def _fit(integrand: Integrand, event: Event, row: int) -> Proposal:
     squared_radius = event.radius**2
     cloud, log_proposal = _cloud(n_axes)
     normals = _cloud_and_scouts(n_axes, int(math.log2(max(event.radius / 5, 1))))
-    record, stalls = -math.inf, 0
+    inside, record, stalls = centre, -math.inf, 0
     for _ in range(_MOST_PASSES):
-        losses, log_density = integrand(axes @ normals + centre[:, None])
+        points = axes @ normals + centre[:, None]
+        losses, log_density = integrand(points)
         scores = log_losses(losses[row]) + log_density
         top = int(scores.argmax())
         if np.count_nonzero(scores > -np.inf) < _ELITE / 4:
-            # The event is a thin one. Its known point is the centre, so a smaller cloud meets it.
-            axes, normals = axes / 8, cloud
+            # The event is a thin one, and a smaller cloud around a point of it will meet it.
+            centre, axes, normals = inside, axes / 8, cloud
             continue
-        log_scale = float(log_density[top])
+        inside, log_scale = points[:, top], float(log_density[top])
         stalls = 0 if scores[top] > record + 0.3 else stalls + 1
         record = max(record, scores[top])
         if top >= _CLOUD and scores[top] > scores[:_CLOUD].max() + 1:
@@ -107,6 +108,8 @@ def _fit(integrand: Integrand, event: Event, row: int) -> Proposal:
         is_settled = ranked[-1] - cap < 2 + 1e-14 * squared_radius and total >= _ELITE
         # A loss with a long tail never gives even weights, but the climb to its peak does end.
         is_settled |= stalls >= _PATIENCE and ranked[-1] - cap < 8
+        # An event as wide as the cloud may be wider still.
+        is_settled &= covariance.diagonal().max() < 0.95
         if not is_settled:
             # Stretch along the step just taken, lest the cloud shrink before it arrives.
             covariance += 0.5 * mean[:, None] * mean

@@ -121,7 +121,7 @@ def test_a_narrow_window_is_not_taken_for_no_loss():
     for seed in range(5):
         found = estimate_risk(trial, max_draws=2**19, random_state=seed).figures
         error = found["learning_mse"] - 1e-3 * stats.norm.pdf(1)
-        assert abs(error) <= 4 * found["learning_mse_se"] < found["learning_mse"]
+        assert abs(error) <= 4 * found["learning_mse_se"] < 0.05 * found["learning_mse"]
 
 
 def test_a_subclass_does_not_inherit_claims_about_the_rule_it_replaces():

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from repairkit.evaluation.files import versions
+from repairkit.evaluation import versions
 from repairkit.paper.folder import Folder
 from repairkit.paper.page import render
 from repairkit.paper.suite import Bench, Suite

@@ -1,15 +1,18 @@
+import ast
 import hashlib
+import importlib
 import json
 import math
 import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from repairkit import Evaluator, RepairPipeline
+from repairkit import Evaluator, RepairPipeline, paper
 from repairkit.assessors import PooledQ
 from repairkit.paper import comparison, reproduce
 from repairkit.paper.__main__ import main
@@ -190,3 +193,18 @@ def test_bad_arguments_are_named(tmp_path, monkeypatch, capsys, arguments, messa
 )
 def test_tolerances(compare, inside, outside):
     assert [compare(value).agrees for value in (inside, outside, math.nan)] == [True, False, False]
+
+
+def test_the_suites_use_only_exported_names():
+    sources = Path(paper.__file__).parent.rglob("*.py")
+    nodes = [node for path in sources for node in ast.walk(ast.parse(path.read_bytes()))]
+    used = {
+        (node.module, each.name)
+        for node in nodes
+        if isinstance(node, ast.ImportFrom)
+        and re.match(r"repairkit(?!\.paper|\.validation)", node.module)
+        for each in node.names
+    }
+    assert ("repairkit", "Evaluator") in used
+    for module, name in used - {("repairkit", "theory")}:
+        assert name in importlib.import_module(module).__all__, (module, name)

@@ -12,9 +12,7 @@ from scipy import special
 from repairkit import RepairPipeline
 from repairkit.assessors import CorrectedQ, PooledQ, Posterior
 from repairkit.learners import DiagnosticAbstention
-from repairkit.learners.soft_threshold import adaptive_threshold
-from repairkit.minimax import Calibrated, worst_case
-from repairkit.model.bounded_mean import bounded_mean_risk
+from repairkit.minimax import Calibrated, adaptive_threshold, bounded_mean_risk, worst_case
 from repairkit.paper.comparison import OURS, STATED, Comparison, claim, relative, within
 from repairkit.paper.suite import Bench, Findings, Suite, canvas
 from repairkit.plotting import RiskDisplay

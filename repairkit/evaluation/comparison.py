@@ -27,8 +27,7 @@ def compare(table: Table, baseline: str, figure: str, chosen: dict[str, Any]) ->
         )
     positions = [position for position, _ in pairs]
     rows, bases = [table.records[at] for at in positions], [base for _, base in pairs]
-    columns = table.key_columns(rows)
-    columns["baseline"] = baseline
+    columns: dict[str, Any] = {"baseline": baseline}
     for key in filter(is_part_key, table.keys):
         if any(key in base.values for base in bases):
             columns[f"baseline_{key}"] = column([base.values.get(key, np.nan) for base in bases])
@@ -39,7 +38,11 @@ def compare(table: Table, baseline: str, figure: str, chosen: dict[str, Any]) ->
     notes = [_target_note(row, base) for row, base in zip(rows, bases, strict=True)]
     columns["same_target"] = [not note for note in notes]
     columns["note"] = notes
-    return pd.DataFrame(columns).set_axis(positions)
+    keys = {
+        f"grid_{key}" if key in columns else key: values
+        for key, values in table.key_columns(rows).items()
+    }
+    return pd.DataFrame(keys | columns).set_axis(positions)
 
 
 def _pairs(table: Table, baseline: str, chosen: dict[str, Any]) -> list[tuple[int, Record]]:
@@ -92,5 +95,5 @@ def _target_note(row: Record, base: Record) -> str:
     if (row.target, row.power) != (base.target, base.power):
         return "different targets"
     if row.target == "gain" and row.learner != base.learner:
-        return "different learners, so different gains"
+        return "different learners or policies, so different gains"
     return ""

@@ -28,5 +28,6 @@ def replay(trial: Trial, draws: int, seed: int) -> pd.DataFrame:
     losses = dict(zip(trial.names, trial.losses(evidence, check=False), strict=True))
     columns["learning_loss"] = losses["learning_mse"]
     columns["assessment_loss"] = losses["assessment_mse"]
-    columns.update({name: losses[name] for name in trial.names[len(FIGURES) :]})
+    for name in trial.names[len(FIGURES) :]:
+        columns[f"metric_{name}" if name in columns else name] = losses[name]
     return pd.DataFrame(columns)

@@ -77,7 +77,8 @@ class Results:
         DataFrame
             Indexed like `frame`, with the ``difference`` (row less baseline), the ``ratio`` and
             their paired standard errors. ``same_target`` is False, and ``note`` says why, where
-            the two assessors were not estimating the same quantity.
+            the two assessors were not estimating the same quantity. A grid key with the name of
+            one of these columns gets the prefix ``grid_``.
         """
         return comparison.compare(self._table, baseline, figure, setting)
 
@@ -180,6 +181,7 @@ class Results:
         -------
         DataFrame
             One row for each draw: the evidence, the rules' outputs, the truth and the losses.
+            A metric with the name of one of those columns gets the prefix ``metric_``.
         """
         pipeline = self.pipeline(row) if pipeline is None else pipeline
         trial = make_trial(pipeline, self.scenario(row), self._options)

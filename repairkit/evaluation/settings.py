@@ -1,30 +1,37 @@
 """A pipeline configured with the values of a cell."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from repairkit.composite import Composite, fresh_copy, parameters
+from repairkit.inheritance import owner_of
 from repairkit.learners import Learner
 from repairkit.pipeline import RepairPipeline
 
 
-def identity(value: Any) -> Hashable:
-    """Return a key that two live values share only if they are interchangeable."""
+def identity(value: Any, opaque: Callable[[Any], Hashable] | None = None) -> Hashable:
+    """Return a key that two live values share only if they are interchangeable.
+
+    An object that cannot tell its clone for an equal is only itself, unless ``opaque`` keys it.
+    """
     if isinstance(value, BaseEstimator):
-        return type(value), *map(identity, parameters(value).items())
-    if isinstance(value, list | tuple):
-        return type(value), *map(identity, value)
-    if isinstance(value, dict):
-        return dict, *map(identity, value.items())
+        return type(value), *(identity(each, opaque) for each in parameters(value).items())
+    if isinstance(value, list | tuple | dict):
+        members = value.items() if isinstance(value, dict) else value
+        return type(value), *(identity(each, opaque) for each in members)
     if isinstance(value, np.ndarray):
         return value.dtype, value.shape, value.tobytes()
     try:
         hash(value)
     except TypeError:
-        return "object", id(value)
+        return "object", (opaque or id)(value)
+    is_never_copied = value is None or isinstance(value, FunctionType | type)
+    if opaque and not is_never_copied and owner_of("__eq__", type(value)) is object:
+        return "object", opaque(value)
     return isinstance(value, bool), value
 
 

@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import stats
+from sklearn.base import BaseEstimator
 
+from repairkit.evaluation.fingerprint import Fingerprint
 from repairkit.evaluation.grid import SCENARIO_KEYS, is_part_key
 from repairkit.evaluation.outcome import Outcome
 from repairkit.evaluation.plan import Plan
@@ -26,6 +29,9 @@ _FIXED_COLUMNS = (
     "draws",
     "error",
 )
+#: A metric also appears beside these, in comparisons and rankings.
+_DERIVED_COLUMNS = {"baseline", "difference", "ratio", "same_target", "note"}
+_DERIVED_COLUMNS |= {"contest", "rank", "feasible", "row", "estimator"}
 
 
 class Record(NamedTuple):
@@ -94,6 +100,7 @@ def check_column_names(keys: Sequence[str], figures: Sequence[str]) -> None:
     """Refuse a metric or a grid key whose column would hide another."""
     names = [*_FIXED_COLUMNS, *{*keys, *SCENARIO_KEYS, "eta"}, *figures]
     names += [f"{name}_se" for name in figures]
+    names += _DERIVED_COLUMNS.intersection(figures)
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise ValueError(
@@ -115,7 +122,8 @@ def tabulate(plan: Plan, outcomes: Sequence[Outcome], figures: tuple[str, ...]) 
     traits = []
     for pipeline in plan.pipelines:
         assessor = pipeline.part("assessor")
-        rules = identity(pipeline.learner), identity(pipeline.policy)
+        # Each pipeline has its own clone of a parameter such as a distribution or a partial.
+        rules = identity((pipeline.learner, pipeline.policy), lambda at: Fingerprint(at).digest)
         power = _float(assessor.power) if assessor.target in STRENGTH_TARGETS else None
         learner = learners.setdefault(rules, len(learners))
         traits.append((_own_allowance(pipeline.learner), str(assessor.target), power, learner))
@@ -144,11 +152,20 @@ class _Labels:
             return value
         known = key, identity(value)
         if known not in self._texts:
-            text = str(getattr(value, "__name__", None) or repr(value))
-            text = re.sub(r"\s+", " ", re.sub(r" at 0x[0-9a-fA-F]+", "", text))
+            text = _describe(value)
             uses = self._uses[key, text] = self._uses.get((key, text), 0) + 1
             self._texts[known] = text if uses == 1 else f"{text} #{uses}"
         return self._texts[known]
+
+
+def _describe(value: Any) -> str:
+    text = str(getattr(value, "__name__", None) or repr(value))
+    for each in value.get_params().values() if isinstance(value, BaseEstimator) else [value]:
+        # All frozen scipy distributions print alike, and their class is not public.
+        if isinstance(getattr(each, "dist", None), stats.rv_continuous | stats.rv_discrete):
+            arguments = [*map(str, each.args), *(f"{key}={at}" for key, at in each.kwds.items())]
+            text = text.replace(repr(each), f"{each.dist.name}({', '.join(arguments)})")
+    return re.sub(r"\s+", " ", re.sub(r" at 0x[0-9a-fA-F]+", "", text))
 
 
 def _own_allowance(learner: Any) -> float | None:

@@ -1,10 +1,13 @@
 """Tasks run here or through joblib, with their results handed over as they finish."""
 
+import pickle
+import traceback
 from collections.abc import Callable, Iterable
 from functools import cache
 from numbers import Integral
 from typing import Any
 
+import cloudpickle
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
@@ -54,4 +57,18 @@ def _start_worker() -> ThreadpoolController:
 def _on_one_thread(task: Callable[..., Any], *arguments: Any) -> Any:
     # Workers inherit OMP_NUM_THREADS and the like, which overrule joblib's own limit.
     with _start_worker().limit(limits=1):
-        return task(*arguments)
+        try:
+            return task(*arguments)
+        except Exception as error:
+            if _survives_pickling(error):
+                raise
+            # It would break the pool, and its message would be lost.
+            raise RuntimeError("".join(traceback.format_exception_only(error))) from error
+
+
+def _survives_pickling(error: Exception) -> bool:
+    try:
+        pickle.loads(cloudpickle.dumps(error))
+    except Exception:
+        return False
+    return True

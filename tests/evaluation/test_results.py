@@ -1,16 +1,18 @@
 import json
 import math
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
+from scipy import stats
 from sklearn.exceptions import FitFailedWarning
 
 from repairkit import Bounds, Evaluator, RepairPipeline, Results
 from repairkit.assessors import CorrectedQ, PlugIn, PooledQ, Stein
-from repairkit.learners import DiagnosticAbstention, Learner, ProjectedFallback
-from repairkit.policies import FixedDirect
+from repairkit.learners import DiagnosticAbstention, FunctionLearner, Learner, ProjectedFallback
+from repairkit.policies import FixedDirect, RawRows
 
 BUDGET = {"m": [10**12], "n": [10**12], "k": [16]}
 VERSION_1 = Path(__file__).with_name("results_version_1.json")
@@ -70,7 +72,7 @@ def test_a_comparison_matches_cells_and_says_when_targets_differ():
     table = results.compare("base")
     assert table.groupby("pipeline").note.agg(set).to_dict() == {
         "assessor": {""},
-        "learner": {"different learners, so different gains"},
+        "learner": {"different learners or policies, so different gains"},
         "target": {"different targets"},
     }
     assert list(table.same_target) == [True] * 4 + [False] * 8
@@ -79,6 +81,59 @@ def test_a_comparison_matches_cells_and_says_when_targets_differ():
     np.testing.assert_allclose(
         table.difference, results.frame.assessment_mse[table.index] - matched
     )
+
+
+def test_clones_of_a_distribution_or_a_partial_keep_the_target_and_others_do_not():
+    def shrink(evidence, share):
+        return share * evidence.experimental_coef
+
+    def pipeline(assessor, share, dof):
+        learner = FunctionLearner(partial(shrink, share=share))
+        return RepairPipeline(learner, assessor, RawRows(stats.t(dof)))
+
+    pipelines = {
+        "base": pipeline(PlugIn(), 0.5, 5),
+        "assessor": pipeline(PooledQ(), 0.5, 5),
+        "learner": pipeline(PlugIn(), 0.9, 5),
+        "policy": pipeline(PlugIn(), 0.5, 30),
+    }
+    results = run(pipelines, {"h": [0.3], "m": [16], "n": [16], "k": [16]}, rtol=0.2)
+    assert list(results.compare("base").same_target) == [True, False, False]
+
+
+def test_distributions_show_their_parameters():
+    small = {"h": [0.3], "m": [16], "n": [16], "k": [16]}
+    grid = [
+        small | {"policy": [RawRows(stats.t(5)), RawRows(stats.t(df=30))]},
+        small | {"policy__noise": [stats.laplace()]},
+    ]
+    frame = run({"a": RepairPipeline(policy=RawRows())}, grid, rtol=0.2).frame
+    assert list(frame.policy[:2]) == ["RawRows(noise=t(5))", "RawRows(noise=t(df=30))"]
+    assert frame.policy__noise[2] == "laplace()"
+
+
+def test_a_comparison_keeps_a_grid_key_that_has_the_name_of_its_own_column():
+    pipelines = {"a": RepairPipeline(Shrunk(0.5)), "b": RepairPipeline(Shrunk(0.9))}
+    grid = {"h": [0.3], "k": [16], "n": [64], "ratio": [8, 64]}
+    results = run(pipelines, grid, derive={"m": lambda k, ratio: k * ratio})
+    table = results.compare("a", "learning_mse")
+    assert list(table.grid_ratio) == [8, 64]
+    np.testing.assert_allclose(table.ratio, shrunk_mse(0.9, 0.3) / shrunk_mse(0.5, 0.3), rtol=0.05)
+
+
+def test_no_metric_can_hide_a_column_of_any_table():
+    pipelines = {"a": RepairPipeline(Shrunk(0.5)), "b": RepairPipeline(Shrunk(0.9))}
+    grid = BUDGET | {"h": [0.3]}
+    results = run(pipelines, grid)
+    tables = results.frame, results.compare("a"), results.ranking(), results.best()
+    names = {name for table in tables for name in table}
+    # These are built from the names of the figure and the keys.
+    for name in names - {"baseline_assessment_mse", "worst_h", "difference_se", "ratio_se"}:
+        with pytest.raises(ValueError, match=f"column of its own; got '{name}"):
+            run(pipelines, grid, metrics={name: lambda draws: draws.coef})
+    draws = run(pipelines, grid, metrics={"gain": lambda draws: -draws.gain}).replay(0, 5)
+    assert draws.gain.equals(results.replay(0, 5).gain)
+    assert draws.metric_gain.equals(-draws.gain)
 
 
 @pytest.mark.parametrize(

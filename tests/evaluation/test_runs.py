@@ -15,8 +15,14 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from threadpoolctl import threadpool_info
 
 from repairkit import Evaluator, RepairPipeline
-from repairkit.assessors import PlugIn, PooledQ
-from repairkit.learners import DiagnosticAbstention, FunctionLearner, Learner, ProjectedFallback
+from repairkit.assessors import PlugIn, PooledQ, Stein
+from repairkit.learners import (
+    ClippedMean,
+    DiagnosticAbstention,
+    FunctionLearner,
+    Learner,
+    ProjectedFallback,
+)
 from repairkit.policies import FixedDirect
 
 GRID = {"h": [0.0, 0.3, 0.6], "m": [4096], "n": [4096], "k": [16, 64], "eta": [1.0]}
@@ -99,6 +105,19 @@ def test_workers_and_threads_give_the_same_table():
         assert_frame_equal(run().frame, expected, check_exact=True)
 
 
+@here_and_in_workers
+def test_a_subclass_of_a_built_in_is_scored_by_its_own_rule(n_jobs):
+    class Half(ClippedMean):
+        continuous = True
+
+        def repair(self, evidence):
+            return super().repair(evidence) / 2
+
+    plain = FunctionLearner(lambda e: np.clip(e.experimental_coef, -2, 2) / 2, continuous=True)
+    pipelines = {"sub": RepairPipeline(Half(), Stein()), "plain": RepairPipeline(plain, Stein())}
+    np.testing.assert_allclose(run(pipelines, n_jobs=n_jobs).compare("plain").ratio, 1, rtol=1e-6)
+
+
 def test_a_dask_cluster_gives_the_same_table():
     metrics = {"pid": process_id}
     expected = run(metrics=metrics).frame
@@ -151,6 +170,18 @@ def test_on_error_raise_stops_with_the_error_and_its_cell(n_jobs):
         evaluator.run()
     if n_jobs is None:
         assert list(evaluator.results_.frame.status) == (["ok"] + ["not_run"] * 5) * 2
+
+
+def test_an_error_that_cannot_be_pickled_keeps_its_message_and_its_cell():
+    class TwoPartError(Exception):
+        def __init__(self, what, why):
+            super().__init__(f"{what}, {why}")
+
+    def fails(evidence):
+        raise TwoPartError("no fit", "too flat")
+
+    with pytest.raises(RuntimeError, match=r"(?s)TwoPartError: no fit, too flat.*Scenario\("):
+        run(of_function(fails), on_error="raise", n_jobs=2)
 
 
 @here_and_in_workers

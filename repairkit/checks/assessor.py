@@ -93,5 +93,6 @@ def _check_assess(
             rules.agree(veteran.assess(learner).estimate, assessor.reported(evidence, learner)),
             assessor,
             "gives another report from fit and assess, after earlier fits, than a new copy gives "
-            "from estimate. The risk engine calls only estimate, which must remember nothing.",
+            "from estimate. Assessors that wrap others call only estimate, so put the rule there, "
+            "and let it remember nothing.",
         )

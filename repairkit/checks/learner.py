@@ -78,7 +78,8 @@ def _check_prepared(
             rules.agree(veteran.coef_, coefs),
             learner,
             "gives another coef_ from fit, after earlier fits, than a new copy gives from prepare "
-            "and repair. The risk engine calls only those two, and prepare must start afresh.",
+            "and repair. Stein and the learners that wrap others call only those two, so put the "
+            "rule in repair, and let prepare start afresh.",
         )
     with must_work(learner, "where M is far out", "The risk engine tries every value of M."):
         if learner.continuous and scenario.k:

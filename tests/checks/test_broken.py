@@ -52,7 +52,8 @@ def stores(**values):
 
 
 def repairs(function, **members):
-    return broken(Halved, repair=lambda self, e: function(e.experimental_coef), **members)
+    members["repair"] = lambda self, e: function(e.experimental_coef)
+    return broken(Halved, continuous=True, **members)
 
 
 def first_seen(component, value):

@@ -7,7 +7,7 @@ try:
     from repairkit.plotting.report import ReportDisplay
     from repairkit.plotting.risk import RiskDisplay
 except ModuleNotFoundError as error:
-    error.add_note('Drawing needs matplotlib, which the extra repairkit[plot] installs.')
+    error.add_note("Drawing needs matplotlib, which the extra repairkit[plot] installs.")
     raise
 
 __all__ = [

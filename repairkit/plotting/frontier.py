@@ -93,6 +93,6 @@ class FrontierDisplay:
             label = "no feasible rule gets here"
             # A bound at one η holds at every smaller η too, and says nothing of a larger one.
             ax.fill_between(
-                bound["eta"], limits[0], bound["risk"], step="pre", color="0.88", label=label
+                bound["eta"], limits[0], bound["risk"], step="pre", color="0.88", lw=0, label=label
             )
             ax.set_ylim(limits)

@@ -27,7 +27,7 @@ def compare(table: Table, baseline: str, figure: str, chosen: dict[str, Any]) ->
         )
     positions = [position for position, _ in pairs]
     rows, bases = [table.records[at] for at in positions], [base for _, base in pairs]
-    columns: dict[str, Any] = {"baseline": baseline}
+    columns: dict[str, Any] = {"target": [row.target for row in rows], "baseline": baseline}
     for key in filter(is_part_key, table.keys):
         if any(key in base.values for base in bases):
             columns[f"baseline_{key}"] = column([base.values.get(key, np.nan) for base in bases])

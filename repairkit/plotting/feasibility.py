@@ -111,7 +111,8 @@ class FeasibilityDisplay:
         image = ax.imshow(shown, cmap=colours, norm=norm, origin="lower", aspect="auto")
         for axis, labels in ((ax.xaxis, ratios.columns), (ax.yaxis, ratios.index)):
             ticks = range(0, len(labels), math.ceil(len(labels) / _MAX_TICKS))
-            axis.set_ticks(ticks, [style.as_text(style.format_value(labels[i]), 18) for i in ticks])
+            texts = style.format_values(labels[ticks])
+            axis.set_ticks(ticks, [style.as_text(text, 18) for text in texts])
         if sum(len(tick.get_text()) + 1 for tick in ax.get_xticklabels()) > 36:
             ax.tick_params(axis="x", labelrotation=90)
         ax.set(title=style.as_text(name), xlabel=style.axis_label(self.x))

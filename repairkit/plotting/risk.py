@@ -57,7 +57,7 @@ class RiskDisplay:
         Parameters
         ----------
         results : Results or DataFrame
-            The results, or some rows of their frame.
+            The results, some rows of their frame, or a table from `Results.compare`.
         x : str
             A grid key. A pipeline that lacks it is drawn as a level line.
         y : str, default="assessment_mse"
@@ -85,7 +85,7 @@ class RiskDisplay:
         curves = pd.DataFrame(
             {
                 "pipeline": frame["pipeline"],
-                "setting": [_describe(keys, row) for row in frame[keys].astype(object).to_numpy()],
+                "setting": _describe(frame[keys]),
                 "x": frame[x],
                 "y": frame[y].astype(float),
                 "se": frame.get(f"{y}_se", np.nan),
@@ -138,7 +138,7 @@ class RiskDisplay:
         if is_numeric(x):
             return x.astype(float)
         # None is a value that a parameter can take, and NaN marks a pipeline without the key.
-        named = x.map(style.format_value)[[at is None or pd.notna(at) for at in x]]
+        named = pd.Series(style.format_values(x), x.index)[[at is None or pd.notna(at) for at in x]]
         positions, names = levels(named)
         ax.set_xticks(range(len(names)), [style.as_text(name, 18) for name in names])
         return pd.Series(positions, named.index, dtype=float).reindex(x.index)
@@ -157,9 +157,13 @@ def _floor(y: pd.Series) -> float:
     return floor if descending[0] > 100 * floor else -np.inf
 
 
-def _describe(keys: list[str], values: Any) -> str:
-    pairs = zip(keys, map(style.format_value, values), strict=True)
-    return ", ".join(f"{key.rpartition('__')[2]}={text}" for key, text in pairs if text != "n/a")
+def _describe(settings: pd.DataFrame) -> list[str]:
+    """Return each row's setting in words. Rows with the same words make one line."""
+    texts = [(key.rpartition("__")[2], style.format_values(settings[key])) for key in settings]
+    return [
+        ", ".join(f"{name}={column[row]}" for name, column in texts if column[row] != "n/a")
+        for row in range(len(settings))
+    ]
 
 
 def _line_keys(frame: pd.DataFrame, x: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The look that all displays share. Nothing here touches matplotlib's global settings."""
 
 import textwrap
+from collections.abc import Collection
 from numbers import Real
 from typing import Any
 
@@ -10,7 +11,7 @@ from matplotlib.axes import Axes
 
 #: Okabe and Ito's palette for colour-blind readers, without its yellow, which is faint on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-BLUE, VERMILION, GREEN = COLOURS[:3]
+BLUE, VERMILION = COLOURS[:2]
 GREY = "#666666"
 #: Blue to red through white, which keeps its order under every common colour blindness.
 DIVERGING = "RdBu_r"
@@ -47,11 +48,16 @@ def axis_label(key: str) -> str:
     return as_text(_AXIS_LABELS.get(key, key))
 
 
-def format_value(value: Any) -> str:
-    """Return a grid value in a few characters."""
+def format_values(values: Collection[Any]) -> list[str]:
+    """Return the values of a grid key in a few characters, and in more if two would read alike."""
+    short, exact = ([_format_value(at, form) for at in values] for form in ("g", ""))
+    return short if len(set(short)) == len(set(exact)) else exact
+
+
+def _format_value(value: Any, form: str) -> str:
     if isinstance(value, bool) or not isinstance(value, Real):
         return str(value)
-    return "n/a" if value != value else f"{float(value):g}"
+    return "n/a" if value != value else format(value, form)
 
 
 def series_style(position: int) -> dict[str, Any]:

@@ -202,3 +202,19 @@ def test_only_plotting_needs_matplotlib_and_it_names_the_extra():
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert run.stdout == "light\n"
     assert "repairkit[plot]" in run.stderr
+
+
+def test_settings_that_differ_in_a_late_digit_keep_their_own_lines():
+    grid = {"h": [0.3], "m": [10**7, 10**7 + 1], "n": [64], "k": [16, 64]}
+    results = Evaluator({"a": RepairPipeline()}, grid, rtol=0.05, random_state=0).run()
+    lines = RiskDisplay.from_results(results, "k").lines_
+    assert [line.get_label() for line in lines] == ["a, m=10000000", "a, m=10000001"]
+
+
+def test_a_comparison_is_drawn_like_a_frame():
+    pipelines = {"a": RepairPipeline(), "b": RepairPipeline(assessor=PooledQ())}
+    grid = {"h": [0, 0.3], "m": [4096], "n": [4096], "k": [16, 64]}
+    table = Evaluator(pipelines, grid, rtol=0.05, random_state=0).run().compare("a")
+    lines = RiskDisplay.from_results(table, "k", "ratio").lines_
+    assert [line.get_label() for line in lines] == ["b, h=0", "b, h=0.3"]
+    assert [ratio for line in lines for ratio in line.get_ydata()] == list(table.ratio)

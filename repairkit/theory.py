@@ -5,6 +5,7 @@ The defaults describe the paper's class: U = 2.5, a noise unit of 1 and no conta
 
 import math
 
+from repairkit.model.targets import TARGETS
 from repairkit.validation import check_choice, check_count, check_real
 
 __all__ = [
@@ -22,7 +23,6 @@ __all__ = [
 ]
 
 _PAPER_TAU_MAX = 2.5
-_TARGETS = ("gain", "potential", "population", "residual_strength", "total_strength")
 
 
 def auxiliary_precision(
@@ -179,7 +179,7 @@ def target_rate(target: str, m: int, k: int, precision: float, *, power: float =
     -------
     float
     """
-    check_choice("target", target, _TARGETS)
+    check_choice("target", target, TARGETS)
     k, precision = _check_channels(k, precision)
     fewer = min(k, check_count("m", m, at_least=1))
     p = check_real("power", power, above=1, below=2)

@@ -37,12 +37,12 @@ def binary_trial(rng, effect, rows=200):
     return pd.DataFrame({"dose": dose, "age": age, "y": events})
 
 
-def cluster_trial(rng, effect, treated=15, size_sd=0.0):
+def cluster_trial(rng, effect, treated=15, size_sd=0.0, noise="normal"):
     """Thirty clusters of about 20 rows, treated as wholes, which share a third of their noise."""
     sizes = np.ceil(20 * rng.lognormal(-(size_sd**2) / 2, size_sd, 30)).astype(int)
     site = np.repeat(np.arange(30), sizes)
     dose, age = site < treated, rng.standard_normal(len(site))
-    errors = rng.normal(0, 0.5**0.5, 30)[site] + rng.standard_normal(len(site))
+    errors = 0.5**0.5 * NOISES[noise](rng, 30)[site] + rng.standard_normal(len(site))
     return pd.DataFrame({"dose": dose, "age": age, "site": site, "y": effect * dose + age + errors})
 
 
@@ -55,9 +55,13 @@ DESIGNS = {
     "5 of 100, normal noise": partial(trial, treated=5),
     "5 of 100, treated noise 3× as large": partial(trial, treated=5, treated_sd=3),
     "5 of 100, exponential noise": partial(trial, treated=5, noise="exponential"),
+    "20 of 400, lognormal noise": partial(trial, rows=400, treated=20, noise="lognormal"),
     "15 of 30 clusters, lognormal sizes": partial(cluster_trial, size_sd=1),
     "5 of 30 clusters, equal sizes": partial(cluster_trial, treated=5),
     "5 of 30 clusters, lognormal sizes": partial(cluster_trial, treated=5, size_sd=1),
+    "5 of 30 clusters, exponential cluster effects": partial(
+        cluster_trial, treated=5, noise="exponential"
+    ),
 }
 
 

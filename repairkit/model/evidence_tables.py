@@ -15,6 +15,10 @@ LEAST_EVENTS = 10
 _SPREAD_RATIO = 20
 #: The tail probability at which a variance's error is widened for being estimated itself.
 _TAIL = 0.01
+#: By Edgeworth's expansion, this squared skewness of a coefficient costs a 95% interval one point.
+_HARMLESS_SKEW = 0.04
+#: What each further unit of it adds to 1/dof, as set by simulation, and where that stops.
+_SKEW_COST, _LEAST_SKEWED_DOF = 0.4, 2.0
 
 
 def summarise_tables(
@@ -59,13 +63,23 @@ def summarise_tables(
         "m": tau / observed.se**2,
         "n": sum(sample.n_rows for sample in samples[2:]),
         "k": variance / tested.se**2,
-        "dof": tested.dof,
-        "observational_dof": observed.dof,
+        "dof": _dof_under_skew(tested),
+        "observational_dof": _dof_under_skew(observed),
         "observational_variance_dof": 2 * tau**2 / tau_noise,
         "experimental_variance_dof": 2 * variance**2 / variance_noise,
         "notes": (*notes, *_dose_notes(log, experiment), *_cheap_notes(*pool)),
         "no_verdict_reason": _too_few_events(experiment),
     }
+
+
+def _dof_under_skew(fit: Fit) -> float:
+    """Return the degrees of freedom, lowered if a few units carry a skewed outcome.
+
+    Those few cannot show their own skew, but the residuals of all units can.
+    """
+    excess = max(fit.skewness**2 - _HARMLESS_SKEW, 0.0)
+    lowered = fit.dof / (1 + _SKEW_COST * excess * fit.dof)
+    return max(lowered, min(fit.dof, _LEAST_SKEWED_DOF))
 
 
 def _noise(fit: Fit, noise_weight: float, dose_weight: float = 0.0) -> float:

@@ -20,6 +20,7 @@ _WELL_CONDITIONED = 1e-5
 #: Shares of a column's length below which a covariate is redundant, the treatment is explained
 #: by the covariates, and nothing but rounding is left.
 _REDUNDANT, _EXPLAINED, _ROUNDING = 1e-7, 1e-5, 1e-12
+_COMPUTED_SPACINGS = 32
 
 
 class Block:
@@ -62,8 +63,8 @@ class Design:
         The rows less the rank.
     factors : Factors or None
         The categorical covariates.
-    block_rows : int
-        How many rows to ask of `block` at once.
+    block_rows, basis_width : int
+        How many rows to ask of `block` at once, and how many regressors its basis has.
     """
 
     def __init__(self, sample: Sample) -> None:
@@ -82,12 +83,14 @@ class Design:
             self._columns.insert(0, np.broadcast_to(1.0, sample.n_rows))
             self._shifts, explained = np.append(0.0, self._shifts), np.append(0.0, explained)
         width, further = len(self._columns), self.factors.n_further if self.factors else 0
+        self._n_controls = width - (2 if sample.treatment else 1)
         self.block_rows = max(min(_BLOCK_CELLS // width, _BASIS_CELLS // (further + 1)), 4 * width)
         self._solve(*self._compress(explained))
+        self.basis_width = further + len(self._transform) - 1
 
-    def slices(self) -> Iterator[slice]:
-        """Yield all rows, a block at a time."""
-        for start in range(0, self.sample.n_rows, self.block_rows):
+    def slices(self, n_rows: int | None = None) -> Iterator[slice]:
+        """Yield so many rows, by default all, a block at a time."""
+        for start in range(0, n_rows or self.sample.n_rows, self.block_rows):
             yield slice(start, start + self.block_rows)
 
     def block(self, rows: Rows) -> Block:
@@ -115,6 +118,8 @@ class Design:
         lengths, spreads = np.sqrt(gram.diagonal()), np.sqrt(gram.diagonal() + explained)
         spacing = np.finfo(float).eps * np.abs(self._shifts) * self.sample.n_rows**0.5
         floors = _ROUNDING * spreads + 2 * spacing
+        # A constant covariate that was computed, such as a sum of shares, gathers more rounding.
+        floors[: self._n_controls] += _COMPUTED_SPACINGS * spacing[: self._n_controls]
         varies = lengths > floors
         scale = lengths[varies]
         strengths, directions = np.linalg.eigh(gram[varies][:, varies] / scale / scale[:, None])
@@ -132,7 +137,7 @@ class Design:
     def _solve(self, compressed: Array, spreads: Array, floors: Array) -> None:
         """Find the combinations of the loaded columns that `block` returns."""
         sample, identity = self.sample, np.eye(compressed.shape[1])
-        n_controls = len(identity) - (2 if sample.treatment else 1)
+        n_controls = self._n_controls
         lengths = np.linalg.norm(compressed[:, :n_controls], axis=0)
         controls = identity[:n_controls][lengths > 0] / lengths[lengths > 0, None]
         _, sizes, directions = np.linalg.svd(compressed @ controls.T, full_matrices=False)

@@ -34,7 +34,7 @@ class BellMcCaffrey:
             self._square_trace += float(variances @ units.total(weights * weights))
             return
         self._square_trace += float(variances @ variances)
-        self._dense.append(units.total(units.block.basis * weights).T)
+        self._dense.append(units.project().T)
         if self._factors:
             codes, counts = self._factors.codes[units.rows], self._factors.counts
             starts = np.arange(len(codes)) if units.starts is None else units.starts

@@ -24,6 +24,8 @@ class Fit:
     coef, se, dof : float
         The treatment's coefficient, its HC3 or cluster jackknife error, and that error's
         Bell–McCaffrey degrees of freedom. All are 0 for a sample at one dose.
+    skewness : float
+        That of the coefficient, if the noise of every unit has the shape of the residuals.
     noise_variance, dose_variance : float
         The residual variance of the outcome, and that of the treatment given the covariates.
     variance_covariance : ndarray of shape (2, 2)
@@ -35,6 +37,7 @@ class Fit:
     coef: float
     se: float
     dof: float
+    skewness: float
     noise_variance: float
     dose_variance: float
     variance_covariance: Array
@@ -48,24 +51,27 @@ def fit_sample(sample: Sample) -> Fit:
     residual_dof = design.residual_dof
     n_units = sample.cluster.n_levels if sample.cluster else sample.n_rows
     satterthwaite = BellMcCaffrey(design, n_units)
-    squared_scores, covariance = 0.0, np.zeros((2, 2))
+    squared_scores, covariance, powers = 0.0, np.zeros((2, 2)), np.zeros((2, 2))
     for units in leave_out(design):
-        variances = units.total(units.weights * units.block.dose)
+        variances = units.total(units.weights * units.dose)
         if variances.max() > _INDISPENSABLE:
             raise _single_unit_error(sample, units, int(variances.argmax()))
-        scores = units.total(units.weights * units.block.residual)
+        scores = units.total(units.weights * units.residual)
         squared_scores += float(scores @ scores)
         satterthwaite.add(units, variances)
         covariance += _variance_covariance(units, residual_dof)
+        powers += _squares_and_cubes(units)
     # The exact variance of a sample variance has this term, which keeps it above 0.
     covariance[0, 0] += 2 / residual_dof**2
     if sample.cluster:
         squared_scores *= (n_units - 1) / n_units
         covariance *= n_units / (n_units - 1)
-    se = dof = 0.0
+    se = dof = skewness = 0.0
     if sample.treatment:
         se = float(squared_scores**0.5 * design.residual_length / design.dose_length)
         dof = satterthwaite.dof()
+        squares, cubes = powers.prod(axis=0)
+        skewness = float(cubes * (n_units / squares**3) ** 0.5) if squares else 0.0
         if squared_scores * sample.n_rows < 1e-16:
             raise sample.outcome.error(
                 f"shows no noise in the {'clusters' if sample.cluster else 'rows'} that measure "
@@ -75,6 +81,7 @@ def fit_sample(sample: Sample) -> Fit:
         coef=design.coef,
         se=se,
         dof=dof,
+        skewness=skewness,
         noise_variance=design.residual_length**2 / residual_dof,
         dose_variance=design.dose_length**2 / (residual_dof + 1),
         variance_covariance=covariance,
@@ -83,11 +90,23 @@ def fit_sample(sample: Sample) -> Fit:
     )
 
 
+def _squares_and_cubes(units: Units) -> Array:
+    """Return those sums of the units' weights in the coefficient, and of their mean residuals."""
+    weight, noise, squares = units.dose, units.residual, units.dose * units.dose
+    if units.starts is not None:
+        sizes = np.diff(units.starts, append=len(noise))
+        # Doses that vary within a cluster cancel its shared noise, and add no skew.
+        weight, noise = units.total(weight), units.total(noise) / sizes
+        squares = units.total(squares) * sizes
+    return np.array(
+        [[squares.sum(), (weight * weight) @ weight], [noise @ noise, (noise * noise) @ noise]]
+    )
+
+
 def _variance_covariance(units: Units, residual_dof: int) -> Array:
     """Return a block's part of the covariance, from each square's excess over its expectation."""
-    block = units.block
-    freedom, dose_squares = np.maximum(1 - block.leverage, RIDGE), block.dose * block.dose
-    noise = units.total(block.residual * block.residual - freedom * (1 / residual_dof))
+    freedom, dose_squares = np.maximum(1 - units.leverage, RIDGE), units.dose * units.dose
+    noise = units.total(units.residual * units.residual - freedom * (1 / residual_dof))
     dose = units.total(dose_squares - (freedom + dose_squares) * (1 / (residual_dof + 1)))
     # Residuals of high leverage move together, as the two of a matched pair do.
     scaled = noise / freedom if units.starts is None else noise

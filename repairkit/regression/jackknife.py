@@ -4,7 +4,7 @@ With w the treatment's unit residual and H the hat matrix, leaving out unit g mo
 in proportion to aᵀe, where a = (I − H_gg)⁺w over the unit's rows. Nothing is refitted.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -13,30 +13,32 @@ from numpy.typing import NDArray
 
 from repairkit.regression.column import Column
 from repairkit.regression.design import Block, Design
-from repairkit.regression.factors import Rows
-from repairkit.validation import Array
+from repairkit.regression.factors import Factors, Rows
+from repairkit.validation import Array, Values
 
 Indices: TypeAlias = NDArray[np.intp]
 
 #: Stands in for a pseudo-inverse. A level that only one unit has makes I − H_gg singular, in a
 #: direction where both w and e vanish.
 RIDGE = 1e-11
-#: A cluster is held whole, with a number for each row and each level that is not absorbed.
-MAX_CLUSTER_CELLS = 100_000_000
 
 
 class Units(NamedTuple):
-    """A block of whole units, with each row's entry of a."""
+    """Some whole units: their rows, each row's figures as in a `Block`, and its entry of a."""
 
     rows: Rows
-    block: Block
+    dose: Array
+    residual: Array
+    leverage: Array
     weights: Array
-    #: The first row of each cluster in the block, or None if each row is a unit.
+    #: The first row of each cluster, or None if each row is a unit.
     starts: Indices | None
+    #: Returns the projection of each unit's a on the basis, with one column for each unit.
+    project: Callable[[], Array]
 
     def total(self, values: Array) -> Array:
-        """Sum over each unit's rows, along the last axis."""
-        return values if self.starts is None else np.add.reduceat(values, self.starts, axis=-1)
+        """Sum over each unit's rows."""
+        return _total(values, self.starts)
 
 
 def leave_out(design: Design) -> Iterator[Units]:
@@ -47,28 +49,66 @@ def leave_out(design: Design) -> Iterator[Units]:
         return
     for rows in design.slices():
         block = design.block(rows)
-        yield Units(rows, block, block.dose / np.maximum(1 - block.leverage, RIDGE), None)
+        yield _units(rows, block, block.dose / np.maximum(1 - block.leverage, RIDGE), None)
+
+
+def _total(values: Array, starts: Indices | None) -> Array:
+    return values if starts is None else np.add.reduceat(values, starts, axis=-1)
+
+
+def _units(rows: Rows, block: Block, weights: Array, starts: Indices | None) -> Units:
+    def project() -> Array:
+        return _total(block.basis * weights, starts)
+
+    return Units(rows, block.dose, block.residual, block.leverage, weights, starts, project)
 
 
 def _leave_out_clusters(design: Design, cluster: Column) -> Iterator[Units]:
     order, sizes = _group_by_size(design, cluster)
-    further = design.factors.n_further if design.factors else 0
-    if sizes[-1] * further > MAX_CLUSTER_CELLS:
-        raise cluster.error(
-            f"has a cluster of {sizes[-1]:,} rows, so the categorical covariates beside the "
-            f"largest may have {MAX_CLUSTER_CELLS // sizes[-1]:,} levels in all; got {further:,}."
-        )
     edges = np.append(0, np.cumsum(sizes))
-    cuts = np.searchsorted(edges, np.arange(0, edges[-1], design.block_rows))
-    for first, last in pairwise(np.unique(np.append(cuts, len(sizes)))):
+    n_small = np.count_nonzero(sizes <= max(design.block_rows, design.basis_width))
+    cuts = np.searchsorted(edges, np.arange(0, edges[n_small], design.block_rows))
+    for first, last in pairwise(np.unique(np.append(cuts, n_small))):
         rows, starts = order[edges[first] : edges[last]], edges[first:last] - edges[first]
         block = design.block(rows)
         if design.factors:
-            levels = _LevelInflation(design.factors.codes[rows], design.factors.counts, starts)
-            weights = levels.apply(_solve(levels.apply(block.basis), sizes[first:last]))
+            cells = _Cells(design.factors, rows, starts)
+            weights = cells.inflate(_solve(cells.inflate(block.basis), sizes[first:last]))
         else:
             weights = _solve(block.basis, sizes[first:last])
-        yield Units(rows, block, weights, starts)
+        yield _units(rows, block, weights, starts)
+    for start, stop in pairwise(edges[n_small:]):
+        yield _leave_out_large_cluster(design, order[start:stop])
+
+
+def _leave_out_large_cluster(design: Design, rows: Indices) -> Units:
+    """Do as `_solve` does, in two passes that never hold the cluster's whole basis."""
+    parts = list(design.slices(len(rows)))
+    starts, width = np.zeros(1, dtype=np.intp), design.basis_width
+    cells = _Cells(design.factors, rows, starts) if design.factors else None
+    gram, sums = np.zeros((width, width)), np.zeros((width, len(cells.starts) if cells else 0))
+    for part in parts:
+        basis = design.block(rows[part]).basis
+        gram += basis @ basis.T
+        if cells:
+            cells.add_sums(sums, basis, part.start)
+    if cells:
+        sums *= np.sqrt(cells.gains(power=1))
+        gram += sums @ sums.T
+    combination = _solve_gram(gram[None])[0]
+    figures = np.empty((4, len(rows)))
+    for part in parts:
+        block = design.block(rows[part])
+        figures[:, part] = (
+            block.dose,
+            block.residual,
+            block.leverage,
+            combination.T[0] @ block.basis,
+        )
+    dose, residual, leverage, weights = figures
+    if cells:
+        weights = cells.inflate(weights, power=1)
+    return Units(rows, dose, residual, leverage, weights, starts, lambda: gram @ combination)
 
 
 def _group_by_size(design: Design, cluster: Column) -> tuple[Indices, Indices]:
@@ -85,26 +125,38 @@ def _group_by_size(design: Design, cluster: Column) -> tuple[Indices, Indices]:
     return np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable"), sizes[by_size]
 
 
-class _LevelInflation:
-    """(I − H_gg)^(−1/2) for the absorbed levels alone, after which they can be forgotten.
+class _Cells:
+    """The runs of rows that share a cluster and an absorbed level.
 
-    It inflates the mean of each cell, the rows that share a cluster and a level.
+    For those levels alone, (I − H_gg)^(−1/2) inflates each cell's mean. After that they can be
+    forgotten.
     """
 
-    def __init__(self, codes: Indices, counts: Indices, cluster_starts: Indices) -> None:
+    def __init__(self, factors: Factors, rows: Indices, cluster_starts: Indices) -> None:
+        codes = factors.codes[rows]
         is_start = np.append(True, codes[1:] != codes[:-1])
         is_start[cluster_starts] = True
-        self._starts = np.flatnonzero(is_start)
-        self._sizes = np.diff(self._starts, append=len(codes))
-        left = 1 - self._sizes / counts[codes[self._starts]]
+        self.starts = np.flatnonzero(is_start)
+        self._sizes = np.diff(self.starts, append=len(codes))
+        left = 1 - self._sizes / factors.counts[codes[self.starts]]
         # A level that lies within one cluster has mean 0 there already.
-        self._gains = (np.where(left > 0, left, 1.0) ** -0.5 - 1) / self._sizes
+        self._left = np.where(left > 0, left, 1.0)
 
-    def apply(self, values: Array) -> Array:
-        sums = np.add.reduceat(values, self._starts, axis=-1)
-        inflated: Array = np.repeat(sums * self._gains, self._sizes, axis=-1)
+    def gains(self, power: float) -> Array:
+        """Return the share of its cell's sum that (I − H_gg)^(−power) adds to a row."""
+        return (self._left**-power - 1) / self._sizes
+
+    def inflate(self, values: Array, power: float = 0.5) -> Array:
+        sums = _total(values, self.starts)
+        inflated: Array = np.repeat(sums * self.gains(power), self._sizes, axis=-1)
         inflated += values
         return inflated
+
+    def add_sums(self, sums: Array, values: Array, offset: int) -> None:
+        """Add the rows that begin at ``offset`` to the sums of their cells."""
+        first, last = np.searchsorted(self.starts, [offset + 1, offset + values.shape[1]])
+        starts = np.append(0, self.starts[first:last] - offset)
+        sums[:, first - 1 : last] += _total(values, starts)
 
 
 def _solve(basis: Array, sizes: Indices) -> Array:
@@ -120,9 +172,13 @@ def _solve(basis: Array, sizes: Indices) -> Array:
             remainder = (1 + RIDGE) * np.eye(size) - parts @ parts.mT
             weights = np.linalg.solve(remainder, parts[:, :, -1:])
         else:
-            identity = np.eye(width)
-            remainder = (1 + RIDGE) * identity - parts.mT @ parts
-            weights = parts @ np.linalg.solve(remainder, identity[None, :, -1:])
+            weights = parts @ _solve_gram(parts.mT @ parts)
         pieces.append(weights.ravel())
         start = stop
     return np.concatenate(pieces)
+
+
+def _solve_gram(grams: Array) -> Values:
+    """Return the last column of (I − FᵀF)⁺ for each FᵀF in a stack."""
+    identity = np.eye(grams.shape[-1])
+    return np.linalg.solve((1 + RIDGE) * identity - grams, identity[None, :, -1:])

@@ -1,15 +1,13 @@
 """Finding missing and infinite values, and refusing or dropping them."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
 from repairkit.regression.column import Column, count_of
 
 _SCAN_ROWS = 16384
-#: Fourth powers of the outcome must stay finite.
-_LARGEST = 1e60
+#: Fourth powers of the outcome, in units of the dose, must neither overflow nor vanish.
+_SMALLEST, _LARGEST = 1e-35, 1e35
 
 
 def complete_rows(
@@ -21,8 +19,7 @@ def complete_rows(
         values = column.values
         if column.labels is None:
             flaws = {"missing value": np.isnan(values), "infinite value": np.isinf(values)}
-            if (np.isfinite(values) & (np.abs(values) > np.float64(_LARGEST))).any():
-                raise column.error(f"holds numbers above {_LARGEST:g} in size; rescale it.")
+            _refuse_extreme_size(column)
         else:
             flaws = {"missing value": values < 0}
         counts = [count_of(int(bad.sum()), noun) for noun, bad in flaws.items() if bad.any()]
@@ -42,15 +39,27 @@ def complete_rows(
     return kept, f"Dropped {share} from the {sample} sample: {found}."
 
 
+def _refuse_extreme_size(column: Column) -> None:
+    size = float(np.abs(column.values).max(initial=0, where=np.isfinite(column.values)))
+    if size > _LARGEST:
+        raise column.error(f"holds numbers above {_LARGEST:g} in size; rescale it.")
+    if 0 < size < _SMALLEST:
+        raise column.error(f"holds only numbers below {_SMALLEST:g} in size; rescale it.")
+
+
 def _suspects(columns: list[Column]) -> list[Column]:
     """Return the columns that need a closer look, from one pass that allocates nothing."""
     floats = [column for column in columns if column.values.dtype.kind == "f"]
-    flagged = {column for column in columns if column.labels is not None}
+    energies = dict.fromkeys(floats, 0.0)
     with np.errstate(over="ignore", invalid="ignore"):
         # Rows are the outer loop, since a frame may be stored row by row.
         for start in range(0, len(columns[0].values), _SCAN_ROWS):
             for column in floats:
                 part = column.values[start : start + _SCAN_ROWS]
-                if not math.sqrt(part @ part) < _LARGEST:
-                    flagged.add(column)
-    return [column for column in columns if column in flagged]
+                energies[column] += float(part @ part)
+    least = len(columns[0].values) * _SMALLEST**2
+    return [
+        column
+        for column in columns
+        if column.labels is not None or not least <= energies.get(column, 1.0) < _LARGEST**2
+    ]

@@ -117,7 +117,7 @@ def read_sample(
         name=name,
         outcome=outcome,
         treatment=None if fixed_dose else treatment,
-        covariates=covariates,
+        covariates=[covariate.within_float_precision() for covariate in covariates],
         cluster=cluster,
         control_label=control_label,
         notes=notes,

@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from repairkit.regression import factors, jackknife
+from repairkit.regression import factors
 
 
 def spoil(values, *bad):
@@ -20,7 +20,7 @@ def row_numbers(table):
 BAD_COLUMNS = [
     ("y", lambda t: spoil(t.y, np.nan, np.nan), {}, "2 missing values"),
     ("y", lambda t: spoil(t.y, np.inf, np.nan), {}, "1 missing value and 1 infinite value"),
-    ("y", lambda t: spoil(t.y, 1e200), {}, "above 1e.60"),
+    ("y", lambda t: spoil(t.y, 1e200), {}, "above 1e.35"),
     ("age", lambda t: pd.array(spoil(t.age, None), "Int8"), {}, "1 missing value"),
     ("age", lambda t: [None] * len(t), {}, "missing values"),
     ("dose", lambda t: pd.array(spoil(t.dose, None), "boolean"), {}, "1 missing value"),
@@ -128,11 +128,10 @@ def test_numbered_categories_are_arms_and_not_doses(fit, log, experiment):
         fit(log.assign(dose=pd.Categorical(log.site % 3)), experiment)
 
 
-def test_too_many_levels_for_a_large_cluster(fit, log, experiment, monkeypatch):
-    monkeypatch.setattr(jackknife, "MAX_CLUSTER_CELLS", 10)
-    tables = [table.astype({"site": "category"}) for table in (log, experiment)]
-    with pytest.raises(ValueError, match=r"'site' has a cluster of \d+ rows, so .* got 3"):
-        fit(*tables, covariates=["site", "region"], cluster="site")
+@pytest.mark.parametrize("column", ["age", "y", "dose"])
+def test_numbers_too_small_to_square_are_not_taken_for_zeros(column, fit, log, experiment):
+    with pytest.raises(ValueError, match=f"'{column}' holds only numbers below 1e-35"):
+        fit(log.assign(**{column: log[column] * 1e-200}), experiment)
 
 
 def test_cheap_rows_need_one_dose(fit, log, experiment):

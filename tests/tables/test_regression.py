@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from causaldata import cps_mixtape, nsw_mixtape
+from scipy import stats
 
 from repairkit import Evidence
 from repairkit.regression import Roles, design, dof, fit_sample, read_sample
@@ -171,3 +172,61 @@ def test_extra_memory_is_under_the_size_of_the_data(options):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < table.memory_usage().sum() / 2
+
+
+@pytest.mark.parametrize("covariates", COVARIATE_SETS, ids=str)
+def test_clusters_larger_than_a_block_match_refitting(covariates, monkeypatch):
+    monkeypatch.setattr(design, "_BLOCK_CELLS", 50)
+    table = awkward_table(0, rows=600)
+    table["site"] = np.where(table.site < 18, table.site // 6, table.site)
+    coef, changes = refit_without_each(table, covariates, table.site.to_numpy())
+    ours = regress(table, covariates, "site")
+    assert ours.coef == pytest.approx(coef, rel=1e-10)
+    assert ours.se**2 == pytest.approx((1 - 1 / len(changes)) * changes @ changes, rel=1e-8)
+    assert ours.dof == pytest.approx(satterthwaite(table, covariates, table.site.to_numpy()), 1e-6)
+
+
+def test_a_huge_cluster_is_never_held_with_a_column_for_each_level():
+    rng, rows = np.random.default_rng(0), 200_000
+    table = pd.DataFrame({"dose": rng.random(rows), "y": rng.random(rows)})
+    table["site"] = np.minimum(rng.integers(50, size=rows), 4)
+    table["shop"], table["day"] = (pd.Categorical(rng.integers(n, size=rows)) for n in (500, 150))
+    tracemalloc.start()
+    regress(table, ["shop", "day"], "site")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < rows * 150 * 8 / 4
+
+
+@pytest.mark.parametrize("cluster", [None, "site"])
+def test_skewness_is_that_of_a_difference_in_means(cluster):
+    units = np.repeat(np.arange(100), 3 if cluster else 1)
+    y = np.random.default_rng(0).exponential(size=100)
+    table = pd.DataFrame({"site": units, "dose": units < 5, "y": y[units]})
+    shape = stats.skew(np.append(y[:5] - y[:5].mean(), y[5:] - y[5:].mean()))
+    expected = shape * (5**-2 - 95**-2) / (1 / 5 + 1 / 95) ** 1.5
+    assert regress(table, cluster=cluster).skewness == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("treated", "is_lowered"), [(5, True), (50, False)])
+def test_skew_costs_degrees_of_freedom_only_where_few_units_carry_it(treated, is_lowered):
+    y = np.random.default_rng(0).exponential(size=100)
+    table = pd.DataFrame({"dose": np.arange(100) < treated, "y": y})
+    evidence = Evidence.from_frames(table, table, treatment="dose", outcome="y")
+    assert 2 <= evidence.dof <= regress(table).dof
+    assert (evidence.dof < regress(table).dof) == is_lowered
+
+
+@pytest.mark.parametrize(
+    "age",
+    [lambda t: t.age + 2**62, lambda t: t.age.astype("uint64") + 2**63, lambda t: t.age - 2**62],
+)
+def test_integers_that_a_float_would_round_keep_their_slope(age, experiment):
+    plain, shifted = (regress(t, ["age"]) for t in (experiment, experiment.assign(age=age)))
+    assert (shifted.coef, shifted.se) == pytest.approx((plain.coef, plain.se), rel=1e-10)
+
+
+def test_a_computed_constant_is_ignored(experiment):
+    experiment["total"] = (experiment.age / 10 + 0.3) - experiment.age / 10
+    assert experiment.total.nunique() > 1
+    assert regress(experiment, ["total"]).se == pytest.approx(regress(experiment).se, rel=1e-10)

@@ -9,10 +9,10 @@ from sklearn.exceptions import NotFittedError
 from repairkit.assessors import Assessor, PlugIn, SteinOrPlugIn
 from repairkit.composite import Composite
 from repairkit.learners import ClippedMean, FunctionLearner, Learner
-from repairkit.model.contradictions import warn_of_contradictions
 from repairkit.model.evidence import Evidence
 from repairkit.model.report import Report
 from repairkit.model.scenario import Scenario
+from repairkit.model.withholding import guard_repair
 from repairkit.policies import FixedDirect, Policy
 from repairkit.validation import Seed, Values, check_numbers, check_type
 
@@ -73,7 +73,7 @@ class RepairPipeline(Composite):
             evidence = self.clone_part("policy").fit(evidence).sample(random_state=random_state)
         learner: Learner = self.clone_part("learner").fit(evidence)
         assessor: Assessor = self.clone_part("assessor").fit(evidence)
-        warn_of_contradictions(evidence)
+        learner.coef_ = guard_repair(learner.repair, learner.coef_, evidence)
         self.learner_, self.assessor_ = learner, assessor
         self.evidence_, self.coef_ = evidence, learner.coef_
         return self
@@ -119,4 +119,5 @@ def assess_repair(evidence: Evidence, coef: Any, *, level: float = 0.95) -> Repo
             f"evidence of shape {evidence.shape}."
         )
     learner = FunctionLearner(lambda _: np.broadcast_to(chosen, evidence.shape))
-    return PlugIn().fit(evidence).assess(learner.fit(evidence), level)
+    learner.coef_ = learner.repair(evidence)[()]
+    return PlugIn().fit(evidence).assess(learner, level)

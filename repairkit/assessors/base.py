@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from repairkit.assessors.withholding import needs_identity, plug_in_value
-from repairkit.model.contradictions import is_contradicted
+from repairkit.assessors.withholding import LearnerAsFitted, plug_in_value
 from repairkit.model.evidence import Evidence
 from repairkit.model.report import Report, build_report
 from repairkit.model.rule_output import check_finite, check_shape
 from repairkit.model.targets import SQUARED_TARGETS, TARGETS
+from repairkit.model.withholding import is_withheld
 from repairkit.validation import Values, check_choice, check_type
 
 
@@ -23,6 +23,8 @@ class FittedLearner(Protocol):
     coef_: Values
 
     def fitted_coef(self) -> Values: ...
+
+    def repair(self, evidence: Evidence) -> Values: ...
 
     def derivative(self, evidence: Evidence) -> Values: ...
 
@@ -83,8 +85,8 @@ class Assessor(BaseEstimator, ABC):
         Returns
         -------
         Report
-            If real data contradict the declared bounds, an estimate that needs the variance
-            identity gives way to the plug-in one, and the report says why.
+            If real data contradict the declared bounds, and either rule needs the variance
+            identity, the estimate is the plug-in one and the report says why.
         """
         if not hasattr(self, "evidence_"):
             raise NotFittedError(
@@ -94,14 +96,21 @@ class Assessor(BaseEstimator, ABC):
         coef = check_shape(learner, "repair", learner.fitted_coef(), evidence)
         estimate = check_finite(self, "estimate", self.reported(evidence, learner))
         method = self.describe(evidence, learner)
-        # In a simulation the rule itself is under study, so its report stands.
-        withheld = not evidence.is_simulated and is_contradicted(evidence)
-        if np.any(withheld) and needs_identity(self.estimate, evidence, learner):
+        as_fitted = LearnerAsFitted(learner, evidence)
+        replaced = (coef == evidence.experimental_coef) & is_withheld(learner.repair, evidence)
+        withheld = replaced | is_withheld(lambda seen: self.estimate(seen, as_fitted), evidence)
+        if np.any(withheld):
             safe = plug_in_value(self.target, evidence, coef, self.power)
             estimate = np.where(withheld, safe, estimate) if evidence.shape else safe[()]
             method = f"PlugIn in place of {method}, where the data contradict the declared bounds"
         return build_report(
-            evidence, coef, estimate, target=self.target, method=method, level=level
+            evidence,
+            coef,
+            estimate,
+            target=self.target,
+            method=method,
+            level=level,
+            repair_withheld=replaced,
         )
 
 

@@ -1,6 +1,5 @@
 """What stands in for an estimate that rests on bounds which the data contradict."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,35 +9,21 @@ from repairkit.model.targets import gain
 from repairkit.validation import Values
 
 
-class _LearnerAsFitted:
+class LearnerAsFitted:
     """A learner that keeps to its own evidence, so that its needs are not the assessor's."""
 
     def __init__(self, learner: Any, evidence: Evidence) -> None:
         self._learner = learner
         self._evidence = evidence
 
+    def repair(self, _: Evidence) -> Values:
+        return self._learner.repair(self._evidence)
+
     def derivative(self, _: Evidence) -> Values:
         return self._learner.derivative(self._evidence)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._learner, name)
-
-
-def needs_identity(
-    estimate: Callable[[Evidence, Any], Values], evidence: Evidence, learner: Any
-) -> bool:
-    """Return whether an assessor refuses the evidence once the identity is no longer declared.
-
-    Q and the posterior both refuse such evidence, so this finds a user's own rules too.
-    """
-    if evidence.bounds.contamination is None:
-        return False
-    bounds = evidence.bounds.replace(contamination=None)
-    try:
-        estimate(evidence.replace(bounds=bounds), _LearnerAsFitted(learner, evidence))
-    except ValueError:
-        return True
-    return False
 
 
 def plug_in_value(target: str, evidence: Evidence, coef: Values, power: float) -> Values:

@@ -1,6 +1,5 @@
 """Where the data contradict what was declared."""
 
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -46,15 +45,6 @@ def describe_contradictions(evidence: Evidence) -> tuple[str, ...]:
         else:
             sentences.append(f"{opening}: {test.finding.format(*test.values)}.")
     return tuple(sentences)
-
-
-def warn_of_contradictions(evidence: Evidence) -> None:
-    """Warn the caller's caller, who may read a coefficient and never ask for a report."""
-    if evidence.shape or evidence.is_simulated:
-        return
-    if found := describe_contradictions(evidence):
-        advice = "A repair that relies on the declared bounds may be far off."
-        warnings.warn(" ".join([*found, advice]), ContradictionWarning, stacklevel=3)
 
 
 def _failed_tests(evidence: Evidence) -> list[_Test]:

@@ -1,17 +1,16 @@
 """All that a rule may see."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import special
 
-from repairkit.model import evidence_sources as sources
 from repairkit.model.bounds import Bounds, clip_size
-from repairkit.model.evidence_tables import summarise_tables
+from repairkit.model.evidence_checks import DOFS, check_fields, check_positive
+from repairkit.model.evidence_sources import EvidenceSources
 from repairkit.model.scenario import pooled_dof
-from repairkit.regression import Roles
 from repairkit.validation import Values
 
 T = TypeVar("T")
@@ -23,7 +22,7 @@ def _read_only(values: Values) -> Values:
     return values
 
 
-class Evidence:
+class Evidence(EvidenceSources):
     """The statistics of one data set, or of many simulated draws. It is immutable.
 
     Fields are scalars for one data set and 1-D arrays for many draws, so one vectorised rule
@@ -54,6 +53,9 @@ class Evidence:
         Degrees of freedom of se(ĉ). By default those of τ̂.
     budget : tuple of three floats, optional
         The nominal (m, n, k), where the counts differ between draws.
+    simulated : bool, optional
+        Whether a policy drew it, so that a rule's answer stands even if the draw contradicts the
+        bounds. By default a batch is, and one data set is not.
     notes : tuple of str, default=()
         What a report must mention, such as dropped rows.
     no_verdict_reason : str, optional
@@ -67,6 +69,8 @@ class Evidence:
         The standard errors of ĉ and M.
     variance_gap, variance_gap_se : float or ndarray
         V̂ − τ̂, which estimates h² under the variance identity, and its standard error.
+    is_simulated : bool
+        Whether a policy drew it.
     shape : tuple
         ``()`` for one data set and ``(draws,)`` for many.
     """
@@ -85,6 +89,7 @@ class Evidence:
     experimental_variance_dof: Values
     bounds: Bounds
     adaptive: bool
+    is_simulated: bool
     notes: tuple[str, ...]
     no_verdict_reason: str | None
     shape: tuple[int, ...]
@@ -108,6 +113,7 @@ class Evidence:
         experimental_variance_dof: Values = None,
         observational_dof: Values = None,
         budget: tuple[float, float, float] | None = None,
+        simulated: bool | None = None,
         notes: tuple[str, ...] = (),
         no_verdict_reason: str | None = None,
         check_input: bool = True,
@@ -117,10 +123,14 @@ class Evidence:
         if bounds is None:
             given["bounds"] = Bounds()
         if check_input:
-            given = sources.check_fields(given)
+            given = check_fields(given)
+        shape = getattr(given["observational_coef"], "shape", ())
+        if simulated is None:
+            given["simulated"] = bool(shape)
         state = vars(self)
-        state.update(given, _given=given, shape=np.shape(given["observational_coef"]))
+        state.update(given, _given=given, shape=shape)
         del state["budget"]
+        state["is_simulated"] = state.pop("simulated")
         if reference is None:
             state["reference"] = clip_size(self.observational_coef, self.bounds.c_max)
         if dof is None:
@@ -138,151 +148,6 @@ class Evidence:
             if type(values) is np.ndarray:
                 values.setflags(write=False)
 
-    @classmethod
-    def from_arrays(
-        cls,
-        observational: tuple[Any, Any],
-        cheap: Any = None,
-        diagnostic: tuple[Any, Any] | None = None,
-        *,
-        bounds: Bounds | None = None,
-        reference: float | None = None,
-        adaptive: bool = False,
-    ) -> Self:
-        """Summarise the model's three raw channels, which have no intercept.
-
-        Parameters
-        ----------
-        observational : pair of 1-D arrays
-            Doses x and outcomes y. Variances are expressed per unit of the mean of x².
-        cheap : 1-D array, optional
-            Experimental outcomes at dose 0.
-        diagnostic : pair of 1-D arrays, optional
-            Randomised doses x and their outcomes y.
-        bounds, reference, adaptive
-            As for the class.
-
-        Returns
-        -------
-        Evidence
-        """
-        fields = sources.summarise_channels(observational, cheap, diagnostic)
-        return cls(**fields, bounds=bounds, reference=reference, adaptive=adaptive)
-
-    @classmethod
-    def from_summary(
-        cls,
-        *,
-        observational_coef: Values,
-        observational_se: Values,
-        experimental_coef: Values,
-        experimental_se: Values,
-        dof: Values = None,
-        observational_variance: Values = None,
-        experimental_variance: Values = None,
-        variance_gap_se: Values = None,
-        n: Values = 0,
-        bounds: Bounds | None = None,
-        reference: Values = None,
-        adaptive: bool = False,
-    ) -> Self:
-        """Build evidence from published estimates and their standard errors.
-
-        Parameters
-        ----------
-        observational_coef, observational_se, experimental_coef, experimental_se : float
-            The two estimates and their errors.
-        dof : float, optional
-            Degrees of freedom of ``experimental_se``. By default it is taken as exact.
-        observational_variance, experimental_variance : float, optional
-            τ̂ and V̂, in squared units of the coefficient. Rules that need Q need both.
-        variance_gap_se : float, optional
-            The standard error of V̂ − τ̂. By default the Gaussian one, which is too small for
-            heavy-tailed outcomes.
-        n : int, default=0
-            The number of cheap draws behind V̂.
-        bounds, reference, adaptive
-            As for the class.
-
-        Returns
-        -------
-        Evidence
-        """
-        return cls(
-            observational_coef=observational_coef,
-            experimental_coef=experimental_coef,
-            dof=sources.EXACT_DOF if dof is None else dof,
-            observational_dof=sources.EXACT_DOF,
-            **sources.counts_from_errors(
-                observational_se,
-                experimental_se,
-                observational_variance,
-                experimental_variance,
-                variance_gap_se,
-                n,
-            ),
-            bounds=bounds,
-            reference=reference,
-            adaptive=adaptive,
-        )
-
-    @classmethod
-    def from_frames(
-        cls,
-        observational: Any,
-        experimental: Any,
-        *,
-        treatment: Hashable,
-        outcome: Hashable,
-        covariates: Iterable[Hashable] = (),
-        treated: Hashable | None = None,
-        cheap: Any = None,
-        cluster: Hashable | None = None,
-        missing: Literal["raise", "drop"] = "raise",
-        bounds: Bounds | None = None,
-        reference: float | None = None,
-        adaptive: bool = False,
-    ) -> Self:
-        """Regress the outcome on the treatment, an intercept and the covariates in two tables.
-
-        Errors are HC3, or the cluster jackknife, with Bell–McCaffrey degrees of freedom.
-
-        Parameters
-        ----------
-        observational, experimental : pandas or polars DataFrame
-            The log and the randomised experiment, with no unit in both. Neither is changed.
-        treatment : column name
-            A numeric dose, a boolean, or two labels.
-        outcome : column name
-            Numeric or boolean.
-        covariates : list of column names, default=()
-            Numeric columns get a slope. Text and categorical ones get an effect for each level.
-        treated : label, optional
-            The treated one of the treatment's two labels.
-        cheap : DataFrame, optional
-            Further experimental rows, all at one dose. They add to V̂ only.
-        cluster : column name, optional
-            Rows with the same value in it may be dependent. Every table needs the column.
-        missing : {"raise", "drop"}, default="raise"
-            What to do with rows that hold a missing or infinite value. The report counts the
-            dropped ones.
-        bounds, reference, adaptive
-            As for the class.
-
-        Returns
-        -------
-        Evidence
-
-        Raises
-        ------
-        ValueError
-            If the tables cannot give an answer. It names the sample, the column and the cause.
-        """
-        roles = Roles.checked(treatment, outcome, covariates, cluster, treated)
-        is_declared = getattr(bounds, "contamination", None) is not None
-        fields = summarise_tables(observational, experimental, cheap, roles, missing, is_declared)
-        return cls(**fields, bounds=bounds, reference=reference, adaptive=adaptive)
-
     def replace(self, *, check_input: bool = True, **changes: Any) -> Self:
         """Return a copy with some fields changed, and all that follows from them.
 
@@ -291,11 +156,9 @@ class Evidence:
         given = self._given | changes
         for side, count in (("observational", "m"), ("experimental", "k")):
             if f"{side}_se" in given:
-                se = sources.check_positive(f"{side}_se", given.pop(f"{side}_se"))
+                se = check_positive(f"{side}_se", given.pop(f"{side}_se"))
                 given[count] = given[f"{side}_variance"] / se**2
-                given.update(
-                    {name: changes.get(name, getattr(self, name)) for name in sources.DOFS}
-                )
+                given.update({name: changes.get(name, getattr(self, name)) for name in DOFS})
         if len(given) > len(self._given):
             raise ValueError(
                 f"replace cannot set {', '.join(sorted(given.keys() - self._given.keys()))}; "
@@ -323,11 +186,6 @@ class Evidence:
         """The nominal counts (m, n, k): a policy's caps, or else the counts themselves."""
         m, n, k = self._given["budget"] or map(np.max, (self.m, self.n, self.k))
         return float(m), float(n), float(k)
-
-    @property
-    def is_simulated(self) -> bool:
-        """Whether a fixed design drew it. Adaptive evidence may come from a live experiment."""
-        return self._given["budget"] is not None and not self.adaptive
 
     @property
     def has_own_reference(self) -> bool:

@@ -1,62 +1,178 @@
-"""From raw channels and published summaries to the checked fields of an `Evidence`."""
+"""The three ways in which a user's data become an `Evidence`."""
 
-from typing import Any
+from collections.abc import Hashable, Iterable
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
 from repairkit.model.bounds import Bounds
-from repairkit.model.scenario import check_budget, pooled_dof
-from repairkit.validation import Array, Values, check_choice, check_numbers, check_type
+from repairkit.model.evidence_channels import summarise_channels
+from repairkit.model.evidence_checks import check_positive
+from repairkit.model.evidence_tables import summarise_tables
+from repairkit.regression import Roles
+from repairkit.validation import Values
 
 #: So many degrees of freedom that a t quantile is the normal one.
 EXACT_DOF = 1e30
-DOFS = ("dof", "observational_dof", "observational_variance_dof", "experimental_variance_dof")
-_STATISTICS = (
-    "observational_coef",
-    "observational_variance",
-    "experimental_coef",
-    "experimental_variance",
-    "reference",
-)
-_POSITIVE = ("observational_variance", "experimental_variance", "m", "dof")
 
 
-def check_positive(name: str, values: Any, *, or_zero: bool = False) -> Array:
-    """Return finite, positive values as a float64 array."""
-    numbers = check_numbers(name, values)
-    if (numbers < 0 if or_zero else numbers <= 0).any():
-        raise ValueError(f"{name} must be {'>=' if or_zero else '>'} 0; got {numbers.min():g}.")
-    return numbers
+class EvidenceSources:
+    """The constructors that `Evidence` inherits."""
 
+    if TYPE_CHECKING:
 
-def check_fields(given: dict[str, Any]) -> dict[str, Any]:
-    """Return the constructor's arguments as float64 copies, with the statistics in one shape."""
-    check_type("bounds", given["bounds"], Bounds)
-    check_choice("adaptive", given["adaptive"], (False, True))
-    numbers = {}
-    for name in (*_STATISTICS, "m", "n", "k", *DOFS):
-        if given[name] is None and name in ("reference", *DOFS):
-            continue
-        if name in _STATISTICS and name not in _POSITIVE:
-            numbers[name] = check_numbers(name, given[name])
-        else:
-            numbers[name] = check_positive(name, given[name], or_zero=name not in _POSITIVE)
-    shapes = {name: values.shape for name, values in numbers.items() if values.ndim}
-    if len(set(shapes.values())) > 1 or any(len(shape) > 1 for shape in shapes.values()):
-        raise ValueError(f"Fields must be scalars or 1-D arrays of one length; got {shapes}.")
-    n, k, m = numbers["n"], numbers["k"], numbers["m"]
-    if "dof" not in numbers and np.any(pooled_dof(n, k) <= 0):
-        raise ValueError(
-            f"The experimental variance needs n >= 1 or k >= 2; got n={n.min():g}, k={k.min():g}."
+        def __init__(self, **fields: Any) -> None: ...
+
+    @classmethod
+    def from_arrays(
+        cls,
+        observational: tuple[Any, Any],
+        cheap: Any = None,
+        diagnostic: tuple[Any, Any] | None = None,
+        *,
+        bounds: Bounds | None = None,
+        reference: float | None = None,
+        adaptive: bool = False,
+    ) -> Self:
+        """Summarise the model's three raw channels, which have no intercept.
+
+        The errors of ĉ and M are the model's, and that of V̂ − τ̂ allows for kurtosis.
+
+        Parameters
+        ----------
+        observational : pair of 1-D arrays
+            Doses x and outcomes y. Variances are expressed per unit of the mean of x².
+        cheap : 1-D array, optional
+            Experimental outcomes at dose 0.
+        diagnostic : pair of 1-D arrays, optional
+            Randomised doses x and their outcomes y.
+        bounds, reference, adaptive
+            As for `Evidence`.
+
+        Returns
+        -------
+        Evidence
+        """
+        fields = summarise_channels(observational, cheap, diagnostic)
+        return cls(**fields, bounds=bounds, reference=reference, adaptive=adaptive)
+
+    @classmethod
+    def from_summary(
+        cls,
+        *,
+        observational_coef: Values,
+        observational_se: Values,
+        experimental_coef: Values,
+        experimental_se: Values,
+        dof: Values = None,
+        observational_variance: Values = None,
+        experimental_variance: Values = None,
+        variance_gap_se: Values = None,
+        n: Values = 0,
+        bounds: Bounds | None = None,
+        reference: Values = None,
+        adaptive: bool = False,
+    ) -> Self:
+        """Build evidence from published estimates and their standard errors.
+
+        Parameters
+        ----------
+        observational_coef, observational_se, experimental_coef, experimental_se : float
+            The two estimates and their errors.
+        dof : float, optional
+            Degrees of freedom of ``experimental_se``. By default it is taken as exact.
+        observational_variance, experimental_variance : float, optional
+            τ̂ and V̂, in squared units of the coefficient. Rules that need Q need both.
+        variance_gap_se : float, optional
+            The standard error of V̂ − τ̂. By default the Gaussian one, which is too small for
+            heavy-tailed outcomes.
+        n : int, default=0
+            The number of cheap draws behind V̂.
+        bounds, reference, adaptive
+            As for `Evidence`.
+
+        Returns
+        -------
+        Evidence
+        """
+        return cls(
+            observational_coef=observational_coef,
+            experimental_coef=experimental_coef,
+            dof=EXACT_DOF if dof is None else dof,
+            observational_dof=EXACT_DOF,
+            **_counts_from_errors(
+                observational_se,
+                experimental_se,
+                observational_variance,
+                experimental_variance,
+                variance_gap_se,
+                n,
+            ),
+            bounds=bounds,
+            reference=reference,
+            adaptive=adaptive,
+            simulated=False,
         )
-    if "observational_variance_dof" not in numbers and np.any(m <= 1):
-        raise ValueError(f"The observational variance needs m >= 2; got m={m.min():g}.")
-    for name in numbers.keys() & _STATISTICS if shapes else ():
-        numbers[name] = np.broadcast_to(numbers[name], next(iter(shapes.values())))
-    return given | {name: values[()] for name, values in numbers.items()}
+
+    @classmethod
+    def from_frames(
+        cls,
+        observational: Any,
+        experimental: Any,
+        *,
+        treatment: Hashable,
+        outcome: Hashable,
+        covariates: Iterable[Hashable] = (),
+        treated: Hashable | None = None,
+        cheap: Any = None,
+        cluster: Hashable | None = None,
+        missing: Literal["raise", "drop"] = "raise",
+        bounds: Bounds | None = None,
+        reference: float | None = None,
+        adaptive: bool = False,
+    ) -> Self:
+        """Regress the outcome on the treatment, an intercept and the covariates in two tables.
+
+        Errors are HC3, or the cluster jackknife, with Bell–McCaffrey degrees of freedom.
+
+        Parameters
+        ----------
+        observational, experimental : pandas or polars DataFrame
+            The log and the randomised experiment, with no unit in both. Neither is changed.
+        treatment : column name
+            A numeric dose, a boolean, or two labels.
+        outcome : column name
+            Numeric or boolean.
+        covariates : list of column names, default=()
+            Numeric columns get a slope. Text and categorical ones get an effect for each level.
+        treated : label, optional
+            The treated one of the treatment's two labels.
+        cheap : DataFrame, optional
+            Further experimental rows, all at one dose. They add to V̂ only.
+        cluster : column name, optional
+            Rows with the same value in it may be dependent. Every table needs the column.
+        missing : {"raise", "drop"}, default="raise"
+            What to do with rows that hold a missing or infinite value. The report counts the
+            dropped ones.
+        bounds, reference, adaptive
+            As for `Evidence`.
+
+        Returns
+        -------
+        Evidence
+
+        Raises
+        ------
+        ValueError
+            If the tables cannot give an answer. It names the sample, the column and the cause.
+        """
+        roles = Roles.checked(treatment, outcome, covariates, cluster, treated)
+        is_declared = getattr(bounds, "contamination", None) is not None
+        fields = summarise_tables(observational, experimental, cheap, roles, missing, is_declared)
+        return cls(**fields, bounds=bounds, reference=reference, adaptive=adaptive)
 
 
-def counts_from_errors(
+def _counts_from_errors(
     observational_se: Values,
     experimental_se: Values,
     observational_variance: Values,
@@ -98,46 +214,3 @@ def counts_from_errors(
         "observational_variance_dof": tau_dof,
         "experimental_variance_dof": variance_dof,
     }
-
-
-def summarise_channels(observational: Any, cheap: Any, diagnostic: Any) -> dict[str, Values]:
-    """Return the sufficient statistics of the three raw channels."""
-    observational_x, observational_y = _check_pair("observational", observational)
-    x, y = _check_pair("diagnostic", ([], []) if diagnostic is None else diagnostic)
-    cheap_y = check_numbers("cheap", [] if cheap is None else cheap)
-    if cheap_y.ndim != 1:
-        raise ValueError(f"cheap must be a 1-D array of outcomes; got shape {cheap_y.shape}.")
-    m, n, _ = check_budget(len(observational_y), len(cheap_y), len(y))
-    if not observational_x.any():
-        raise ValueError("observational x must have a dose other than 0; got only zeros.")
-    observational_coef, observational_energy = _fit_through_origin(observational_x, observational_y)
-    experimental_coef, energy = _fit_through_origin(x, y)
-    dose_unit = observational_x @ observational_x / m
-    dof = n + len(y) - int(x.any())
-    return {
-        "observational_coef": observational_coef,
-        "observational_variance": observational_energy / (m - 1) / dose_unit,
-        "experimental_coef": experimental_coef,
-        "experimental_variance": (energy + cheap_y @ cheap_y) / dof / dose_unit,
-        "m": m,
-        "n": n,
-        "k": x @ x / dose_unit,
-        "dof": dof,
-    }
-
-
-def _check_pair(name: str, pair: Any) -> tuple[Array, Array]:
-    if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise TypeError(f"{name} must be a pair (x, y) of arrays; got {type(pair).__name__}.")
-    x, y = check_numbers(f"{name} x", pair[0]), check_numbers(f"{name} y", pair[1])
-    if y.ndim != 1 or x.shape != y.shape:
-        raise ValueError(
-            f"{name} x and y must be 1-D and of one length; got shapes {x.shape} and {y.shape}."
-        )
-    return x, y
-
-
-def _fit_through_origin(x: Array, y: Array) -> tuple[float, float]:
-    coef = float(x @ y / (x @ x)) if x.any() else 0.0
-    residuals = y - coef * x
-    return coef, float(residuals @ residuals)

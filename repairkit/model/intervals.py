@@ -7,7 +7,6 @@ import numpy as np
 from repairkit.model.evidence import Evidence
 from repairkit.model.identity import CRITICAL_Z, FALSE_ALARM_RATE, identity_z
 from repairkit.model.margins import experimental_margin
-from repairkit.model.margins import sequential_quantile as sequential_quantile
 from repairkit.model.targets import gain
 from repairkit.model.variance_channel import VarianceChannel, may_use_channel, screening_rate
 from repairkit.validation import Values, check_level
@@ -72,11 +71,8 @@ def map_to_gain(thetas: Interval, reference: Values, coef: Values) -> Interval:
     """Return the gains that an interval for θ allows. G is linear in θ, so its ends suffice."""
     with np.errstate(invalid="ignore"):
         one, other = gain(thetas.low, reference, coef), gain(thetas.high, reference, coef)
-    kept = coef == reference
-    return Interval(
-        np.where(kept, 0.0, np.minimum(one, other))[()],
-        np.where(kept, 0.0, np.maximum(one, other))[()],
-    )
+    low, high, kept = np.minimum(one, other), np.maximum(one, other), coef == reference
+    return _select(kept, (0.0, 0.0), Interval(low, high)) if np.any(kept) else Interval(low, high)
 
 
 def gain_interval(evidence: Evidence, coef: Values, level: float) -> Interval:

@@ -39,6 +39,9 @@ class Report:
         What all this rests on.
     uses_variance_channel : bool
         Whether the intervals rely on the declared variance identity.
+    repair_withheld : bool
+        Whether the experiment's estimate stands in for the coefficient of a learner that needs
+        the identity, because the data contradict the bounds.
     """
 
     estimate: Values
@@ -51,6 +54,7 @@ class Report:
     level: float
     evidence: Evidence
     uses_variance_channel: Any = False
+    repair_withheld: Any = False
 
     @property
     def identity(self) -> IdentityCheck | None:
@@ -96,6 +100,7 @@ class Report:
             "identity_z": identity.z if identity else np.nan,
             "uses_variance_channel": self.uses_variance_channel,
             "contradicted": is_contradicted(evidence),
+            "repair_withheld": self.repair_withheld,
             "notes": " ".join(self.notes),
         }
         return pd.DataFrame(columns, index=range(np.size(self.coef)))
@@ -108,7 +113,14 @@ class Report:
 
 
 def build_report(
-    evidence: Evidence, coef: Values, estimate: Values, *, target: str, method: str, level: float
+    evidence: Evidence,
+    coef: Values,
+    estimate: Values,
+    *,
+    target: str,
+    method: str,
+    level: float,
+    repair_withheld: Values = False,
 ) -> Report:
     """Add the intervals and the verdict to an assessor's estimate."""
     thetas, uses_channel = choose_interval(evidence, level)
@@ -130,4 +142,5 @@ def build_report(
         level=check_level(level),
         evidence=evidence,
         uses_variance_channel=uses_channel if evidence.shape else uses_channel.item(),
+        repair_withheld=repair_withheld if evidence.shape else bool(repair_withheld),
     )

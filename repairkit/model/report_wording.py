@@ -52,15 +52,23 @@ def sentence_of_each(report: "Report") -> Any:
     return sentences[()]
 
 
+def consequence(repair_withheld: Any) -> str:
+    """Return what a contradiction means for the repaired coefficient."""
+    if np.any(repair_withheld):
+        return (
+            "The learner relies on the declared bounds, so where they are contradicted the "
+            "experiment's own estimate takes the place of its coefficient."
+        )
+    return "A repair that relies on the declared bounds may be far off."
+
+
 def notes(report: "Report") -> Iterator[str]:
     """Yield what qualifies the verdict, the gravest first."""
     evidence = report.evidence
     yield from report.contradictions
-    if report.contradictions and not evidence.shape:
-        yield (
-            "The intervals and the verdict do not rely on what is contradicted. A repair that was "
-            "built on it may be far off."
-        )
+    if report.contradictions:
+        yield consequence(report.repair_withheld)
+        yield "The intervals and the verdict do not rely on what is contradicted."
     if evidence.no_verdict_reason and evidence.no_verdict_reason not in report.sentence:
         yield evidence.no_verdict_reason
     yield from evidence.notes

@@ -22,6 +22,10 @@ from repairkit.validation import Values
 
 #: The channel is strong if it promises at most this share of the experiment's own width.
 _WORTHWHILE = 0.95
+#: The promise is made for an |h| this share of the way down to the channel's lower limit. More
+#: than this leaves only the flukes of the gap strong, which costs coverage.
+_SHORTFALL = 0.25
+_LARGEST = 1e300
 
 
 class _End(NamedTuple):
@@ -64,7 +68,8 @@ class VarianceChannel:
         # Two tenths of the error rate rule out a sign, and one pays for weights that are themselves
         # estimated. Above the 95% level, the identity check's false alarms take two more.
         self._rate = rate = error_rate * (0.7 if self._screening == FALSE_ALARM_RATE else 0.5)
-        noise = experimental_margin(evidence, rate) ** 2
+        # Without an experiment it is infinite, and the cap lets a weight of 0 cancel it.
+        noise = np.minimum(experimental_margin(evidence, rate) ** 2, _LARGEST)
         baseline = observational_margin(evidence, rate) ** 2
         below, above = gap_margins(evidence, rate)
 
@@ -88,6 +93,9 @@ class VarianceChannel:
         self._inner = _end(inner_root, self._inner_noise, noise, trust * (2 * lowest / chord))
         promise = self._outer.margin + self._inner.margin
         promise += self._outer.weight * (outer_root - inner_root)
+        # If the gap is high by chance, M falls short of its root, and one end follows M there.
+        shortfall = _SHORTFALL * (inner_root - lowest)
+        promise += (self._outer.weight - self._inner.weight) * shortfall
         self.is_strong = promise <= 2 * _WORTHWHILE * experimental_margin(evidence, error_rate)
 
     def ends(self) -> tuple[Values, Values]:
@@ -105,14 +113,13 @@ class VarianceChannel:
         near = np.where(is_sign_open, np.minimum(np.maximum(near, 0.0), other_side), near)
         # The two ends have different weights, so a near contradiction could push them together.
         near = np.minimum(near, far - 2 * outer.margin)
-        is_up = shift >= 0
-        return centre + np.where(is_up, near, -far), centre + np.where(is_up, far, -near)
+        side = np.copysign(1.0, shift)
+        near, far = centre + side * near, centre + side * far
+        return np.minimum(near, far), np.maximum(near, far)
 
 
 def _end(root: Values, channel_noise: Values, noise: Values, trust: Values) -> _End:
-    """Weigh the channel against M. Both noises are squared margins, and M's may be infinite."""
-    best = 1 / (1 + channel_noise / noise)
-    weight = best * trust
+    """Weigh the channel against M. Both noises are squared margins."""
+    weight = trust * (noise / (noise + channel_noise))
     rest = 1 - weight
-    margin = np.sqrt(weight * weight * channel_noise + rest * rest * np.where(rest, noise, 0.0))
-    return _End(root, weight, margin)
+    return _End(root, weight, np.sqrt(weight * weight * channel_noise + rest * rest * noise))

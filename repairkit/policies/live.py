@@ -7,20 +7,12 @@ import numpy as np
 
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
+from repairkit.model.evidence_channels import check_pair, check_values
+from repairkit.model.kurtosis import FourthMoments, variance_dofs
 from repairkit.model.scenario import check_budget
 from repairkit.policies.history import Block, Counts, History
 from repairkit.policies.query import DecisionRule, Query, next_query
-from repairkit.validation import (
-    Array,
-    Seed,
-    check_generator,
-    check_numbers,
-    check_real,
-    check_type,
-)
-
-#: Sums of squares, and their squares, stay finite below this.
-_LARGEST_ANSWER = 1e60
+from repairkit.validation import Array, Seed, check_generator, check_real, check_type
 
 
 class LiveExperiment:
@@ -50,6 +42,7 @@ class LiveExperiment:
         self.rule = rule
         self.history = History.empty(1, check_budget(*caps), bounds, rng, reference)
         self._open: Query | None = None
+        self._log = self._experiment = FourthMoments()
 
     def ask(self) -> Query | None:
         """Return the draws that are wanted now, or None once the rule has stopped.
@@ -88,8 +81,8 @@ class LiveExperiment:
             raise ValueError("No query is open; call ask() before record.")
         if not any(query.counts):
             raise ValueError("The rule has stopped and takes no more answers; call evidence().")
-        log_x, log_y = _check_log(observational)
-        cheap, diagnostic = _check_answers("cheap", cheap), _check_answers("diagnostic", diagnostic)
+        log_x, log_y = check_pair("observational", observational)
+        cheap, diagnostic = check_values("cheap", cheap), check_values("diagnostic", diagnostic)
         counts = Counts(len(log_y), len(cheap), len(diagnostic))
         missing = {}
         for name, asked, given in zip(Counts._fields, query.counts, counts, strict=True):
@@ -98,13 +91,18 @@ class LiveExperiment:
                     f"{name} must hold at most the {asked} answers that are open; got {given}."
                 )
             missing[name] = asked - given
-        blocks: list[Block | None] = [
-            _summarise(log_x, log_y),
-            _summarise(np.zeros_like(cheap), cheap),
-            _summarise(np.full_like(diagnostic, query.dose), diagnostic),
+        answered = [
+            (log_x, log_y),
+            (np.zeros_like(cheap), cheap),
+            (np.full_like(diagnostic, query.dose), diagnostic),
         ]
+        blocks: list[Block | None] = [_summarise(x, y) for x, y in answered]
         is_answered = not any(missing.values())
-        self.history = self.history.after(counts, blocks, step=self.history.step + is_answered)
+        history = self.history.after(counts, blocks, step=self.history.step + is_answered)
+        log = self._log.after(log_x, log_y, history.observational_coef[0])
+        x, y = np.hstack(answered[1:])
+        experiment = self._experiment.after(x, y, history.experimental_coef[0])
+        self.history, self._log, self._experiment = history, log, experiment
         self._open = None if is_answered else Query(**missing, dose=query.dose)
 
     def evidence(self) -> Evidence:
@@ -115,36 +113,15 @@ class LiveExperiment:
             raise ValueError(f"Too few answers are recorded: {shortage}.")
         if np.isinf([history.observational_variance, history.experimental_variance]).any():
             raise ValueError("The outcomes of a sample show no noise yet; record more answers.")
-        return history.to_evidence()[0]
+        evidence = history.to_evidence()[0]
+        variances = evidence.observational_variance, evidence.experimental_variance
+        dofs = variance_dofs(self._log, self._experiment, *variances, evidence.dof)
+        return evidence.replace(**dofs, observational_dof=evidence.m - 1, simulated=False)
 
     def __repr__(self) -> str:
         channels = zip(Counts._fields, self.history.used, self.history.caps, strict=True)
         spent = ", ".join(f"{name} {used[0]:.0f}/{cap:.0f}" for name, used, cap in channels)
         return f"LiveExperiment({spent})"
-
-
-def _check_answers(name: str, values: Any) -> Array:
-    numbers = np.atleast_1d(check_numbers(name, values))
-    if numbers.ndim != 1:
-        raise ValueError(f"{name} must be a number or a 1-D array; got shape {numbers.shape}.")
-    largest = np.abs(numbers).max(initial=0)
-    if largest > _LARGEST_ANSWER:
-        raise ValueError(f"{name} must be at most {_LARGEST_ANSWER:g} in size; got {largest:g}.")
-    return numbers
-
-
-def _check_log(pair: Any) -> tuple[Array, Array]:
-    match ((), ()) if pair is None else pair:
-        case (doses, outcomes):
-            x = _check_answers("observational x", doses)
-            y = _check_answers("observational y", outcomes)
-        case _:
-            raise TypeError(f"observational must be a pair (x, y); got {type(pair).__name__}.")
-    if len(x) != len(y):
-        raise ValueError(
-            f"observational x and y must be of one length; got {len(x)} and {len(y)} values."
-        )
-    return x, y
 
 
 def _summarise(x: Array, y: Array) -> Block:

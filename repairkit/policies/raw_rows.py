@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from repairkit.model.evidence import Evidence
+from repairkit.model.kurtosis import kurtosis_dof
 from repairkit.model.scenario import Scenario, pooled_dof
 from repairkit.policies.base import Policy
 from repairkit.validation import Array, Values, check_choice, check_real
@@ -42,7 +43,7 @@ class RawRows(Policy):
     effect_sd : float, default=0
         Varying effects: each row's coefficient is normal about θ with this standard deviation.
     robust : bool, default=False
-        False summarises the rows as `Evidence.from_arrays` does. True follows
+        False summarises the rows with the model's Gaussian formulas. True follows
         `Evidence.from_frames`: se(M) comes from the diagnostics alone, and the errors of the two
         variances allow for kurtosis. It needs k >= 2.
     """
@@ -103,8 +104,8 @@ class RawRows(Policy):
                 "k": variance / (tested.squares / (k * (k - 1))),
                 "dof": k - 1,
                 "observational_dof": m - 1,
-                "observational_variance_dof": _kurtosis_dof(m - 1, log),
-                "experimental_variance_dof": _kurtosis_dof(dof, cheap, tested),
+                "observational_variance_dof": _variance_dof(m - 1, log),
+                "experimental_variance_dof": _variance_dof(dof, cheap, tested),
             }
         return Evidence(
             observational_coef=scenario.c + log.mean,
@@ -139,11 +140,11 @@ class RawRows(Policy):
         return channel
 
 
-def _kurtosis_dof(dof: int, *channels: _Channel) -> Values:
+def _variance_dof(dof: int, *channels: _Channel) -> Values:
     """Return the degrees of freedom of a Gaussian variance as precise as this pooled one."""
     squares = sum(channel.squares for channel in channels)
     kurtosis = (dof + 1) * sum(channel.fourth_powers for channel in channels) / squares**2
-    return 2 * dof / (np.maximum(kurtosis - 1, 0) + 2 / dof)
+    return kurtosis_dof(kurtosis, dof)
 
 
 def _sample(noise: Any, shape: tuple[int, int], rng: np.random.Generator) -> Array:

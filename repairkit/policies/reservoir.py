@@ -105,6 +105,7 @@ class Reservoir(AdaptiveCapped):
                 _Pool(evidence.experimental_coef, k, diagnostic_energy, k, rng),
             ],
         )
+        replayed = replayed.replace(simulated=evidence.is_simulated, check_input=False)
         return replayed if evidence.shape else replayed[0]
 
     def _extra_draws(self) -> int:
@@ -115,7 +116,7 @@ class Reservoir(AdaptiveCapped):
         check_type("evidence", evidence, Evidence)
         m, n, k = evidence.budget
         dof = pooled_dof(n, k)
-        expected = {"m": m, "n": n, "k": k, "dof": dof, "experimental_variance_dof": dof}
+        expected = {"m": m, "n": n, "k": k, "dof": dof}
         matches = all(np.all(getattr(evidence, name) == at) for name, at in expected.items())
         if evidence.adaptive or not matches or m % 1 or k % 1:
             raise ValueError(

@@ -6,7 +6,8 @@ import pytest
 from repairkit import Evidence
 from repairkit.policies import AdaptiveCapped, Query, StopWhenSignClear
 
-FIELDS = "observational_coef observational_se experimental_coef experimental_se variance_gap k dof"
+FIELDS = """observational_coef observational_se observational_dof experimental_coef experimental_se
+variance_gap variance_gap_se k dof"""
 
 
 def assert_same(one, other, rel=1e-9):
@@ -23,8 +24,8 @@ def test_evidence_is_that_of_the_recorded_rows(restless, seed, coef):
     while query := live.ask():
         doses = rng.normal(0, 3, query.observational)
         answers = {
-            "observational": (doses, rng.normal(coef * doses)),
-            "cheap": rng.normal(size=query.cheap),
+            "observational": (doses, coef * doses + rng.standard_t(2, len(doses))),
+            "cheap": rng.standard_t(2, query.cheap),
             "diagnostic": rng.normal(coef * query.dose, size=query.diagnostic),
         }
         live.record(**answers)
@@ -35,6 +36,7 @@ def test_evidence_is_that_of_the_recorded_rows(restless, seed, coef):
         y.extend(answers["diagnostic"])
     evidence = live.evidence()
     assert (evidence.shape, evidence.adaptive, evidence.budget) == ((), True, (9, 6, 20))
+    assert not evidence.is_simulated
     assert_same(evidence, Evidence.from_arrays((log_x, log_y), cheap, (x, y)), rel=1e-6)
 
 
@@ -58,7 +60,7 @@ EXPECTED = Evidence.from_arrays(ANSWERS["observational"], [1, -2], ([1, 1, 1], [
         ({"cheap": ["1,5"]}, "cheap must hold numbers"),
         ({"cheap": [[1, 2]]}, "cheap must be a number or a 1-D array"),
         ({"observational": [1, 2, 3]}, "observational must be a pair"),
-        ({"observational": ([1], [1, 2])}, "must be of one length; got 1 and 2"),
+        ({"observational": ([1], [1, 2])}, "of one length; got shapes .1,. and .2,"),
     ],
 )
 def test_a_bad_answer_loses_nothing(live, bad, message):

@@ -41,6 +41,7 @@ def light_tunnel(**changes):
         "50 of 100, t(5) noise",
         "100 of 200, binary outcome",
         "5 of 100, treated noise 3× as large",
+        "20 of 400, lognormal noise",
         "5 of 30 clusters, equal sizes",
     ],
 )
@@ -116,7 +117,7 @@ def test_otherwise_the_interval_is_the_experiments_own(changes):
 
 
 def test_the_choice_to_spend_does_not_look_at_the_experiment():
-    evidence = draws(2000, h=0.4, m=256_000, n=0, k=256)
+    evidence = draws(2000, h=0.7, m=256_000, n=0, k=256)
     moved = evidence.replace(experimental_coef=evidence.experimental_coef[::-1])
     kept = ~check_identity(evidence).rejected & ~check_identity(moved).rejected
     before, after = (choose_interval(each, 0.95)[1][kept] for each in (evidence, moved))
@@ -192,3 +193,23 @@ def test_a_near_contradiction_never_squeezes_the_interval(count, contamination):
     slope = 2 * np.sqrt(np.maximum(gap, 0) + 3 * evidence.variance_gap_se)
     least_se = np.hypot(1 / evidence.experimental_se, slope / evidence.variance_gap_se) ** -1
     assert (width(coef_interval(evidence, 0.95)) > 2 * 1.96 * least_se).all()
+
+
+@pytest.mark.parametrize("h", [0, 0.15])
+def test_a_gap_that_is_high_by_chance_seldom_widens_the_interval(h):
+    evidence = draws(h=h, tau=1, m=5000, n=5000, k=200)
+    interval, alone = coef_interval(evidence, 0.95), experiment_interval(evidence, 0.05)
+    assert np.mean(width(interval) > 1.001 * width(alone)) < 0.03
+    assert interval.covers(h).mean() > 0.94
+
+
+@pytest.mark.parametrize(("noise", "bias"), [("lognormal", 0.6), ("t(5)", 0.6), ("normal", 3)])
+def test_raw_channels_give_the_gap_its_true_spread(noise, bias):
+    rng, gaps, errors = np.random.default_rng(0), [], []
+    for _ in range(500):
+        x, hidden = rng.standard_normal(2000), rng.standard_normal(20_000)
+        log = x, coverage.NOISES[noise](rng, 2000) - bias * x
+        evidence = Evidence.from_arrays(log, coverage.NOISES[noise](rng, 20_000) - bias * hidden)
+        gaps.append(evidence.variance_gap)
+        errors.append(evidence.variance_gap_se)
+    assert np.mean(np.square(errors)) ** 0.5 == pytest.approx(np.std(gaps), rel=0.12)

@@ -17,7 +17,7 @@ from repairkit import (
     assessors,
     learners,
 )
-from repairkit.policies import FixedDirect
+from repairkit.policies import AdaptiveCapped, FixedDirect, StopWhenPrecise
 
 
 def summary(**changes):
@@ -170,17 +170,47 @@ def test_contradicted_data_get_no_number_from_the_channel(assessor, expected):
     assert "contradict the declared variance identity (contamination=0)" in flat(report)
 
 
-def test_a_repair_built_on_a_contradicted_identity_is_flagged_and_judged_without_it():
+@pytest.mark.parametrize(
+    "learner",
+    [
+        learners.SoftAbstention(),
+        learners.DiagnosticAbstention(1.0),
+        learners.FunctionLearner(lambda evidence: evidence.reference - evidence.squared_bias**0.5),
+    ],
+)
+def test_contradicted_data_get_no_coefficient_from_the_channel(learner):
+    with pytest.warns(ContradictionWarning, match="own estimate takes the place") as caught:
+        pipeline = RepairPipeline(learner).fit(contradicted())
+    assert [warning.filename for warning in caught] == [__file__]
+    report = pipeline.assess()
+    assert (pipeline.coef_, pipeline.predict(2), report.coef, report.estimate) == (14, 28, 14, 36)
+    assert report.gain_interval == assess_repair(summary(), 14).gain_interval
+    assert "own estimate takes the place" in flat(report)
+    assert report.to_frame()[["contradicted", "repair_withheld"]].all(axis=None)
+
+
+def test_only_the_contradicted_data_sets_of_a_batch_lose_their_coefficient():
+    evidence = summary(experimental_variance=[140.0, 244.0], bounds=Bounds(contamination=0))
+    with pytest.warns(ContradictionWarning, match="in 1 of 2 draws"):
+        report = RepairPipeline(learners.DiagnosticAbstention(1.0)).fit(evidence).assess()
+    assert report.coef == pytest.approx([20 - 40**0.5, 14])
+    assert report.repair_withheld.tolist() == [False, True]
+
+
+def test_a_learner_that_needs_no_identity_keeps_its_coefficient():
     with pytest.warns(ContradictionWarning, match="may be far off"):
-        report = RepairPipeline(learners.SoftAbstention()).fit(contradicted()).assess()
+        report = RepairPipeline(learners.Pooled()).fit(contradicted()).assess()
+    assert report.coef == pytest.approx((100 * 20 + 14) / 101)
     assert report.method.startswith("Stein")
-    assert report.gain_interval.covers(36 - (14 - report.coef) ** 2)
-    assert report.to_frame().contradicted.item()
+    assert not report.repair_withheld
 
 
-def test_a_simulation_keeps_the_rules_own_report():
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("policy", [FixedDirect(), AdaptiveCapped(StopWhenPrecise(0.01))])
+def test_a_simulation_keeps_the_rules_own_report(policy):
     broken = Scenario(h=0, zeta=0.5, m=10**6, n=10**6, k=10**4)
-    report = RepairPipeline(assessor=assessors.PooledQ()).fit(broken, random_state=0).assess()
+    pipeline = RepairPipeline(assessor=assessors.PooledQ(), policy=policy)
+    report = pipeline.fit(broken, random_state=0).assess()
     assert report.estimate == pytest.approx(0.5, abs=0.02)
     assert report.contradictions
     assert not report.uses_variance_channel

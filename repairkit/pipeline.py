@@ -12,7 +12,6 @@ from repairkit.learners import ClippedMean, FunctionLearner, Learner
 from repairkit.model.evidence import Evidence
 from repairkit.model.report import Report
 from repairkit.model.scenario import Scenario
-from repairkit.model.withholding import guard_repair
 from repairkit.policies import FixedDirect, Policy
 from repairkit.validation import Seed, Values, check_numbers, check_type
 
@@ -73,7 +72,6 @@ class RepairPipeline(Composite):
             evidence = self.clone_part("policy").fit(evidence).sample(random_state=random_state)
         learner: Learner = self.clone_part("learner").fit(evidence)
         assessor: Assessor = self.clone_part("assessor").fit(evidence)
-        learner.coef_ = guard_repair(learner.repair, learner.coef_, evidence)
         self.learner_, self.assessor_ = learner, assessor
         self.evidence_, self.coef_ = evidence, learner.coef_
         return self

@@ -11,6 +11,7 @@ from repairkit.inheritance import owner_of
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
 from repairkit.model.rule_output import check_finite, check_shape
+from repairkit.model.withholding import guard_repair
 from repairkit.validation import Values, check_numbers, check_type
 
 
@@ -22,11 +23,15 @@ class Learner(BaseEstimator, ABC):
     continuous : bool, default=False
         Set it to True if the coefficient never jumps as M moves. Stein needs that. A subclass that
         replaces its parent's `repair` inherits neither this nor `derivative`.
+    prepare_suffices : bool
+        A class with its own `fit` sets it to True if `prepare` and `repair` give the same answer
+        on simulated evidence. Otherwise the risk engine calls that `fit` on every batch.
     coef_ : float or ndarray
         The repaired coefficient, after `fit`.
     """
 
     continuous: bool = False
+    prepare_suffices: bool = True
     coef_: Values
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -66,11 +71,14 @@ class Learner(BaseEstimator, ABC):
         return (upper - lower) / (above - below)
 
     def fit(self, evidence: Evidence) -> Self:
-        """Repair the coefficient and keep it as ``coef_``."""
+        """Repair the coefficient and keep it as ``coef_``.
+
+        If real data contradict their bounds it warns, and a rule that needs Q gives M instead.
+        """
         check_type("evidence", evidence, Evidence)
         self.prepare(*evidence.budget, evidence.bounds)
         coef = check_shape(self, "repair", self.repair(evidence), evidence)
-        self.coef_ = check_finite(self, "repair", coef)
+        self.coef_ = guard_repair(self.repair, check_finite(self, "repair", coef), evidence)
         return self
 
     def predict(self, doses: Any) -> Values:

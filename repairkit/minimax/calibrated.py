@@ -66,6 +66,7 @@ class Calibrated(Composite, Learner):
         Its guarantee.
     """
 
+    prepare_suffices = True
     parts: ClassVar[Mapping[str, tuple[type, type]]] = {
         "learner": (Learner, SoftAbstention),
         "assessor": (Assessor, Posterior),

@@ -108,7 +108,9 @@ class Trial:
         """Run the learner and the assessor. ``check=False`` lets NaN through."""
         learner, assessor, scenario = self.learner, self.assessor, self.scenario
         # A class's own fit may do anything, and the risk must be that of the rule as it is used.
-        if type(learner).fit is Learner.fit or is_as_new("prepare", "fit", type(learner)):
+        if type(learner).fit is Learner.fit or (
+            learner.prepare_suffices and is_as_new("prepare_suffices", "fit", type(learner))
+        ):
             coef = learner.repair(evidence)
         else:
             learner = copy(learner)

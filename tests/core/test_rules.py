@@ -6,7 +6,14 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from repairkit import Bounds, Evidence, RepairPipeline, Scenario, assess_repair
+from repairkit import (
+    Bounds,
+    ContradictionWarning,
+    Evidence,
+    RepairPipeline,
+    Scenario,
+    assess_repair,
+)
 from repairkit.assessors import CorrectedQ, PlugIn, PooledQ, Projected, RateSelected, Stein
 from repairkit.learners import ClippedMean, DiagnosticAbstention, FunctionLearner, ProjectedFallback
 
@@ -151,3 +158,9 @@ def test_the_pipeline_is_a_scikit_learn_estimator():
     assert fitted.predict([0, 2]) == pytest.approx([0, 1.4])
     assert not hasattr(pipeline.fit(EVIDENCE).learner, "coef_")
     assert "ProjectedFallback" in pipeline._repr_html_()
+
+
+def test_a_learner_on_its_own_does_not_act_on_a_contradicted_q():
+    contradicted = EVIDENCE.replace(experimental_coef=0.15, m=1e6, n=1e6)
+    with pytest.warns(ContradictionWarning, match="variance identity"):
+        assert DiagnosticAbstention(0.1, gate=False).fit(contradicted).coef_ == 0.15

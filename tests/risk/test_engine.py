@@ -140,8 +140,11 @@ def test_a_subclass_does_not_inherit_claims_about_the_rule_it_replaces():
 
 def test_a_rule_with_its_own_fit_is_scored_as_it_is_used():
     class Shifted(ClippedMean):
+        def prepare(self, m, n, k, bounds):
+            self.shift_ = 1
+
         def fit(self, evidence):
-            self.coef_ = super().fit(evidence).coef_ + 1
+            self.coef_ = super().fit(evidence).coef_ + self.shift_
             return self
 
     class Remembering(PlugIn):

@@ -230,3 +230,10 @@ def test_each_bound_is_checked(name, kept, broken):
     assert not assess_repair(summary(bounds=Bounds(**{name: kept})), 15).contradictions
     (found,) = assess_repair(summary(bounds=Bounds(**{name: broken})), 15).contradictions
     assert f"contradict the declared {name}={broken}" in found
+
+
+def test_a_learner_fitted_on_its_own_is_guarded_too():
+    with pytest.warns(ContradictionWarning, match="own estimate takes the place") as caught:
+        learner = learners.DiagnosticAbstention(1.0).fit(contradicted())
+    assert [warning.filename for warning in caught] == [__file__]
+    assert learner.coef_ == 14

@@ -104,6 +104,8 @@ class DecisionDisplay:
         grid = base.replace(
             experimental_coef=base.reference + np.tile(shift, count),
             experimental_variance=base.observational_variance + squared_bias.repeat(count),
+            # Much of the grid contradicts the bounds, and the map must show the rule itself there.
+            simulated=True,
         )
         return cls(
             shift=shift,

@@ -18,7 +18,6 @@ _SCATTERED = 61
 _STARTS = 4
 #: The share of the highest peak that another must reach to stay in, at each number of points.
 _CONTENDING = (0.6, 0.9, 0.97, 0.99)
-_SWEEPS = (4, 2, 1, 1)
 _TOLERANCE = 1e-3
 _AROUND = np.array([-1, -1 / 4, -1 / 16, 0, 1 / 16, 1 / 4, 1])
 
@@ -31,10 +30,13 @@ def find_worst_states(screen: Screen) -> list[list[State]]:
     levels = [screen, *(Screen(screen.trial, screen.space, size, screen.seed) for size in sizes)]
     worst = []
     for figure, states in zip(BOTH, _scan(screen), strict=True):
-        for level, share, sweeps in zip(levels, _CONTENDING, _SWEEPS, strict=False):
+        for level, share in zip(levels, _CONTENDING, strict=False):
+            # A rule need not be symmetric, and fewer points may have picked the wrong side.
+            states += [state._replace(c=0 - state.c, h=0 - state.h) for state in states]
             starts = _distinct(level, states, figure, share)
-            states = [_ascend(level, start, figure, sweeps) for start in starts]
-            if level is levels[-1] or _is_precise(level, states, figure):
+            states = [_ascend(level, start, figure) for start in starts]
+            may_stop = not may_jump or level.size > SIZES[1]
+            if level is levels[-1] or (may_stop and _is_precise(level, states, figure)):
                 break
         worst.append(_distinct(level, states, figure, _CONTENDING[-1]))
     return worst
@@ -97,14 +99,20 @@ def _is_precise(screen: Screen, states: list[State], figure: int) -> bool:
     return bool(np.ptp(values, axis=1).max() <= 6 * _TOLERANCE * values.max())
 
 
-def _ascend(screen: Screen, state: State, figure: int, sweeps: int) -> State:
-    """Climb along one line after another, for as long as that gains."""
-    # Sampling noise would be refined without end.
-    sweeps, rounds = (sweeps, 12) if screen.trial.policy.integrable else (1, 2)
-    for _ in range(sweeps):
+def _ascend(screen: Screen, state: State, figure: int) -> State:
+    """Climb along one line after another. With more points it only settles what fewer found."""
+    is_first, is_local = screen.size == SIZES[0], screen.size > SIZES[1]
+    for _ in range(4 if is_first and screen.trial.policy.integrable else 1):
         before = state
         for make_line in (_bias_line, _coef_line, _noise_line, _contamination_line, _ridge_line):
-            line, nodes = make_line(screen.space, state)
+            line, nodes, start = make_line(screen.space, state)
+            nodes = np.union1d(nodes, start)
+            if is_local and make_line is not _bias_line:
+                nodes = nodes[max(np.searchsorted(nodes, start) - 1, 0) :][:3]
+            # The edge of a gate is met along h. Elsewhere more halving would chase the noise.
+            rounds = 3 if is_first else 1
+            if make_line is _bias_line and screen.trial.policy.integrable:
+                rounds = 12 if is_first else 8
             peaks = climb_line(screen, line, nodes, [figure], tolerance=_TOLERANCE, rounds=rounds)
             found = peaks[0][0]
             if screen(found)[figure] > screen(state)[figure] * (1 + _TOLERANCE / 10):
@@ -117,25 +125,26 @@ def _ascend(screen: Screen, state: State, figure: int, sweeps: int) -> State:
     return state
 
 
-Line = tuple[Callable[[float], State], Array]
+#: The state at each position, the positions to try, and the position to start from.
+Line = tuple[Callable[[float], State], Array, float]
 
 
 def _bias_line(space: StateSpace, state: State) -> Line:
     reach = 0.3 * max(abs(state.h), min(space.mean_se(space.tau_max), space.h_max) / 2)
     nodes = np.clip(state.h + reach * _AROUND, -space.h_max, space.h_max)
-    return along(state, "h"), np.unique(nodes)
+    return along(state, "h"), nodes, state.h
 
 
 def _coef_line(space: StateSpace, state: State) -> Line:
-    return along(state, "c"), np.union1d(space.coef_nodes(), state.c)
+    return along(state, "c"), space.coef_nodes(), state.c
 
 
 def _noise_line(space: StateSpace, state: State) -> Line:
-    return along(state, "tau"), np.union1d(space.noise_nodes(), state.tau)
+    return along(state, "tau"), space.noise_nodes(), state.tau
 
 
 def _contamination_line(space: StateSpace, state: State) -> Line:
-    return along(state, "zeta"), np.union1d(space.contamination_nodes(), state.zeta)
+    return along(state, "zeta"), space.contamination_nodes(), state.zeta
 
 
 def _ridge_line(space: StateSpace, state: State) -> Line:
@@ -146,4 +155,4 @@ def _ridge_line(space: StateSpace, state: State) -> Line:
         size = min(math.sqrt(max(total - zeta, 0.0)), space.h_max)
         return state._replace(h=math.copysign(size, state.h), zeta=zeta)
 
-    return line, np.union1d(np.linspace(0, min(total, space.contamination), 5), state.zeta)
+    return line, np.linspace(0, min(total, space.contamination), 5), state.zeta

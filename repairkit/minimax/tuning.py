@@ -1,7 +1,7 @@
 """The search over one parameter for the least worst-case assessment MSE that is feasible."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -75,12 +75,15 @@ class _Profile:
     ) -> None:
         self.make_trial, self.low, self.high = make_trial, low, high
         trial = make_trial(low)
-        size = SIZES[0 if trial.learner.continuous else 1]
+        size, self.tolerance = (SIZES[0], 4e-3) if trial.learner.continuous else (1021, 1e-2)
         self.screen = Screen(trial, space, size, kept=_KEPT_POINTS // size)
         self.sizes = np.unique(np.abs(space.bias_nodes()))
         self.heights: dict[State, dict[float, Array]] = {}
         for zeta in (0.0, space.contamination):
             self.add_line(State(space.c_max, 1.0, space.tau_max, zeta))
+        if not trial.learner.continuous:
+            # A gate is sharpest, and so holds back the most, where the noise is least.
+            self.add_line(State(space.c_max, 1.0, space.tau_min, 0.0))
 
     def add_line(self, at: State | Scenario) -> None:
         """Watch every h of this sign, with the other coordinates as they are here."""
@@ -95,26 +98,45 @@ class _Profile:
         return min(value, self.high)
 
     def __call__(self, position: float) -> Array:
-        missing = [line for line, heights in self.heights.items() if position not in heights]
-        if missing:
-            self.screen.use(self.make_trial(self.value(position)))
-        for line in missing:
-            nodes = np.sort(line.h * self.sizes)
-            peaks = climb_line(self.screen, along(line, "h"), nodes, BOTH, tolerance=4e-3, rounds=8)
-            self.heights[line][position] = np.array([self.screen(peaks[at][0])[at] for at in BOTH])
-        highest: Array = np.max([heights[position] for heights in self.heights.values()], axis=0)
+        *_, highest = self._rising(position)
         return highest
+
+    def _rising(self, position: float) -> Iterator[Array]:
+        """Yield the largest risks so far, one line after another, the known lines first."""
+        highest, is_set = np.zeros(2), False
+        for line, heights in sorted(self.heights.items(), key=lambda item: position not in item[1]):
+            if position not in heights:
+                if not is_set:
+                    self.screen.use(self.make_trial(self.value(position)))
+                    is_set = True
+                nodes = np.sort(line.h * self.sizes)
+                peaks = climb_line(
+                    self.screen,
+                    along(line, "h"),
+                    nodes,
+                    BOTH,
+                    tolerance=self.tolerance,
+                    rounds=7,
+                    rivals=highest,
+                )
+                heights[position] = np.array([self.screen(peaks[at][0])[at] for at in BOTH])
+            highest = np.maximum(highest, heights[position])
+            yield highest
 
     def best_position(self, limit: float) -> float:
         """Return the best position with a learning MSE within the limit, or the nearest to it."""
 
-        def rank(position: float) -> tuple[float, ...]:
-            learning, assessment = self(position)
-            return max(learning, limit), assessment, learning
+        def rank(risks: Array) -> tuple[float, ...]:
+            return max(risks[LEARNING], limit), risks[ASSESSMENT], risks[LEARNING]
 
-        step = 1 / (_GRID - 1)
-        best = min((index * step for index in range(_GRID)), key=rank)
-        for _ in range(_HALVINGS):
+        best, step = 0.5, 1 / (_GRID - 1)
+        positions = [index * step for index in range(_GRID)]
+        for _ in range(_HALVINGS + 1):
+            for position in positions:
+                # More lines can only raise the risks, so a loser is dropped at the first chance.
+                to_beat = rank(self(best))
+                if all(rank(risks) < to_beat for risks in self._rising(position)):
+                    best = position
             step /= 2
-            best = min((best, max(best - step, 0.0), min(best + step, 1.0)), key=rank)
+            positions = [max(best - step, 0.0), min(best + step, 1.0)]
         return best

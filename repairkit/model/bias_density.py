@@ -16,6 +16,8 @@ from repairkit.validation import Array, Values
 #: The window ends where the log density has fallen by this much.
 _DROP = 15.0
 _REACH = math.sqrt(2 * _DROP)
+#: A plateau of fewer standard errors than this needs no panels of its own.
+_SHORT_PLATEAU = 3.0
 _TINY = 1e-300
 
 
@@ -88,8 +90,12 @@ class BiasDensity:
         # The plateau's two shoulders can be far narrower than the window, so each gets a panel.
         shoulder = np.minimum(_REACH * self.gap_se, self.contamination / 2)
         cuts = self._offset(np.array([shoulder - self.contamination, -shoulder]) - self.above)
-        left, right = np.minimum(np.maximum(cuts, low), high)
-        panels = [self._shoulder_panel(low, left), self._shoulder_panel(right, high)]
+        is_one_bump = self.contamination < _SHORT_PLATEAU * self.gap_se
+        left, right = np.where(is_one_bump, high, np.minimum(np.maximum(cuts, low), high))
+        shoulders = ((low, left), (right, high))
+        panels = [
+            self._shoulder_panel(start, end) for start, end in shoulders if (end > start).any()
+        ]
         if (right > left).any():
             offsets = left + (right - left) * _NODES
             log_density = self._log_mean_likelihood(offsets)

@@ -36,8 +36,10 @@ class ChiSquareMap:
     def __call__(self, excess: Array) -> tuple[Array, Array]:
         """Return the values and the joint log weight, given each score times its step."""
         terms = np.empty((3, *excess.shape))
-        bounded = np.maximum(excess, _FLOOR - 1, out=terms[1])
-        is_impossible = bounded != excess
+        terms[1] = excess
+        bounded, is_possible = terms[1], excess.min(initial=0) > _FLOOR - 1
+        if not is_possible:
+            np.maximum(bounded, _FLOOR - 1, out=bounded)
         np.log1p(bounded, out=terms[0])
         np.square(bounded, out=terms[2])
         values = bounded + 1
@@ -46,8 +48,8 @@ class ChiSquareMap:
             np.subtract(values[row], 1, out=bounded[row])
         log_weight = self._coefficients @ terms.reshape(len(self._coefficients), -1)
         log_weight -= self._constant
-        if np.count_nonzero(is_impossible):
-            log_weight[is_impossible.any(axis=0)] = -np.inf
+        if not is_possible:
+            log_weight[excess.min(axis=0) < _FLOOR - 1] = -np.inf
         return values, log_weight
 
 

@@ -68,7 +68,7 @@ def next_sizes(shares: list[Share], parts: Array, rtol: float) -> tuple[list[int
         for index, (share, factor) in enumerate(zip(shares, factors.tolist(), strict=True)):
             if factor <= 1 or (row == WRONG_SIGN and share.size >= _LARGEST_FOR_TAIL):
                 continue
-            size = on_grid(share.size * min(max(factor - 1, 0.7), 100) ** (1 / RATE))
+            size = on_grid(share.size * min(max(factor - 1, 0.7), 40) ** (1 / RATE))
             largest = _LARGEST_FOR_TAIL if row == WRONG_SIGN else size
             sizes[index] = max(sizes[index], min(size, largest))
     return sizes, excess

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,8 @@ class Proposal:
         The log density near its centre. Sums are kept in this unit, which may underflow.
     has_long_tails : bool
         Whether far points are pushed further out, to cover an event of unknown shape.
+    is_centred : bool
+        Whether it is the main proposal, whose centre is 0 and whose ``axes`` are diagonal.
     """
 
     centre: Array
@@ -40,6 +42,7 @@ class Proposal:
     rows: list[int]
     log_scale: float
     has_long_tails: bool = False
+    is_centred: bool = False
 
     @cached_property
     def _inverse(self) -> Array:
@@ -58,6 +61,9 @@ class Proposal:
             log_push = surprise / _TAIL_START
             flat *= np.exp(log_push)
             surprise += len(flat) * log_push + np.log1p(2 * log_push)
+        if self.is_centred:
+            normals *= (stretch * self.axes.diagonal()[:, None])[:, :, None]
+            return flat, surprise
         normals *= stretch[:, :, None]
         points: Array = self.axes @ flat
         points += self.centre[:, None]
@@ -79,10 +85,21 @@ def centred_proposal(scales: list[float], n_rows: int) -> Proposal:
     """Return the main proposal of a mixture: around typical data, and serving every figure."""
     widths = np.array(scales)
     log_volume = math.log(math.prod(scales))
-    return Proposal(0 * widths, np.diag(widths), log_volume, widths > 1, list(range(n_rows)), 0.0)
+    return Proposal(
+        0 * widths,
+        np.diag(widths),
+        log_volume,
+        widths > 1,
+        list(range(n_rows)),
+        0.0,
+        is_centred=True,
+    )
+
+
+_ones = cache(np.ones)
 
 
 def squared_lengths(points: Array) -> Array:
     """Return the squared length of each column."""
-    lengths: Array = np.einsum("ij,ij->j", points, points)
+    lengths: Array = _ones(len(points)) @ (points * points)
     return lengths

@@ -22,7 +22,7 @@ QUICK, THOROUGH = 0.07, 0.6
 #: A point is behind a peak past this share of its radius, which allows for a curved boundary.
 _BEHIND = 0.8
 #: Nearer than this, the main lattice sees an event often enough.
-_NEAREST = 3.3
+_NEAREST = 3.8
 #: A cliff multiplies the loss by at least e³, which no polynomial does between two radii.
 _LEAP = 3.0
 #: Any figure but the logarithm of the wrong-sign MSE underflows below this.

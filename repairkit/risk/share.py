@@ -13,8 +13,8 @@ from repairkit.validation import Array, Values
 REPLICATES = 8
 #: A lattice rule's variance falls about as size**-RATE where a rule jumps, and faster elsewhere.
 RATE = 1.6
-#: Lattice points per batch. With all replicates, a batch's arrays stay in the processor's cache.
-_CHUNK = 1024
+#: Lattice points per batch. With all replicates, a batch's arrays still fit in the processor's cache.
+_CHUNK = 2048
 #: Each replicate has its own width. With one width, a jump along an axis leaves only two possible
 #: estimates, and the replicates often agree by chance.
 _STRETCH = np.linspace(-0.06, 0.06, REPLICATES)
@@ -38,7 +38,6 @@ class Share:
 
     def __init__(self, integrand: Integrand, proposal: Proposal, mixture: list[Proposal]) -> None:
         self.integrand, self.proposal = integrand, proposal
-        self.is_main = proposal is mixture[0]
         self.estimates = np.zeros((len(mixture[0].rows), REPLICATES))
         self.size = 0.0
         self._rivals = self._rivals_in(mixture)
@@ -61,7 +60,7 @@ class Share:
         """Average in one more lattice rule of about ``size`` points."""
         shifts = rng.random((self.integrand.n_axes, REPLICATES))
         # Far out, a rule may overflow on data that it would never meet.
-        with nullcontext() if self.is_main else np.errstate(all="ignore"):
+        with nullcontext() if self.proposal.is_centred else np.errstate(all="ignore"):
             estimates = self._rule(prime_at_most(size), shifts)
         combined = (self.size**RATE + size**RATE) ** (1 / RATE)
         if self.size:
@@ -91,13 +90,13 @@ class Share:
             if self._rivals:
                 self._split(losses, points)
             log_weights += log_density
-            if not self.is_main:
+            if not self.proposal.is_centred:
                 np.minimum(log_weights - proposal.log_scale, 600.0, out=log_weights)
             weights = np.exp(log_weights, out=log_weights).reshape(REPLICATES, -1)
             sums += np.vecdot(losses.reshape(len(losses), REPLICATES, -1), weights)
             mass += weights.sum(axis=1)
         self._last_batch = points, losses, weights
-        if self.is_main:
+        if self.proposal.is_centred:
             # The weights must average 1, and dividing by their mean makes a constant loss exact.
             return sums / mass
         served = np.zeros_like(sums)

@@ -108,11 +108,14 @@ def check_column_names(keys: Sequence[str], figures: Sequence[str]) -> None:
         )
 
 
-def column(values: list[Any]) -> pd.Series:
+def column(values: list[Any]) -> Any:
     """Return a column that holds every value exactly: counts past int64 stay Python integers."""
     is_whole = all(type(value) is int for value in values)
     limit = 2**63 if is_whole else 2**53
     as_given = any(at is None or (type(at) is int and abs(at) >= limit) for at in values)
+    if not as_given and all(type(value) in (int, float) for value in values):
+        # pandas takes an array several times faster than a Series, which it must align.
+        return np.array(values)
     return pd.Series(values, dtype=object if as_given else None)
 
 

@@ -24,6 +24,8 @@ from repairkit.risk import FIGURES, Trial
 RTOL = 1e-3
 CHUNK = 2**13
 MOST_DRAWS = 2**27
+#: The Evaluator's time is the median over this many seeds, since one run is too short to time.
+REPEATS = 15
 #: Below this the baseline takes a few milliseconds: its losses are nearly constant.
 EASY_DRAWS = 10**5
 
@@ -85,7 +87,7 @@ def measure(name, pipeline, scenario, seed):
                 {name: pipeline}, grid, rtol=RTOL, random_state=seed + run, progress=False
             ).run
         )
-        for run in range(5)
+        for run in range(REPEATS)
     ]
     ours, row = statistics.median(seconds for seconds, _ in runs), runs[0][1].frame.iloc[0]
     seconds, found = timed(monte_carlo, pipeline, scenario, seed)

@@ -12,8 +12,9 @@ from repairkit.risk.scouting import Survey
 from repairkit.risk.share import REPLICATES, Share
 from repairkit.risk.trial import ASSESSMENT, HARM, LEARNING, WRONG_SIGN
 
-#: Past a flat boundary the relative error is about 2/size. Above this over size, it is not flat.
-_ROUGH = 8.0
+#: Past a flat boundary that faces the origin, the relative error times the size is about 1. Above
+#: this an event is fitted, and sooner if it would otherwise need a large lattice.
+_ROUGH, _ROUGH_IF_COSTLY = 8.0, 1.5
 #: Replicates that differ by such a ratio rest on a handful of points each.
 _THIN = {LEARNING: 0.6, ASSESSMENT: 0.6, HARM: 0.1, WRONG_SIGN: 0.1}
 #: If a refit gains this much log density, the rays were a poor guide to that figure's events.
@@ -39,7 +40,7 @@ def adapt(
     plan: dict[Proposal, int] = {}
     unfitted, surprising = thin, set()
     for event, share, size in zip(events, shares[1:], sizes[1:], strict=True):
-        if size > 512 or _is_rough(share):
+        if _roughness(share) >= (_ROUGH_IF_COSTLY if size > 512 else _ROUGH):
             unfitted.append(event)
         else:
             plan[share.proposal] = size
@@ -95,10 +96,10 @@ def _main_proposal(main: Share, size: int, excess: list[float]) -> tuple[Proposa
     return centred_proposal(scales, len(main.estimates)), allocation.on_grid(0.6 * size)
 
 
-def _is_rough(share: Share) -> bool:
+def _roughness(share: Share) -> float:
     served = share.estimates[share.proposal.rows]
     means = abs(served.sum(axis=1)) / REPLICATES
-    return bool((standard_error(served) * share.size >= _ROUGH * means).any())
+    return float((standard_error(served) / means).max() * share.size) if means.all() else math.inf
 
 
 def _admit(fitted: Proposal, plan: dict[Proposal, int]) -> None:

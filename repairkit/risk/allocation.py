@@ -6,6 +6,7 @@ import numpy as np
 
 from repairkit.risk.result import standard_error
 from repairkit.risk.sampling import LEAST_DRAWS_PER_RTOL
+from repairkit.risk.scouting import Survey
 from repairkit.risk.share import RATE, REPLICATES, Share
 from repairkit.risk.trial import ASSESSMENT, LEARNING, WRONG_SIGN
 from repairkit.validation import Array
@@ -17,14 +18,18 @@ _FIRST_DESIGNS = ((2.0, 256), (2.0, 256), (1.8, 512), (1.7, 1024))
 _TAIL_TOLERANCE, _LARGEST_FOR_TAIL = 30, 1024
 
 
-def first_design(sensitivity: list[float], rtol: float) -> tuple[list[float], int]:
+def first_design(found: Survey, rtol: float) -> tuple[list[float], int]:
     """Return the main proposal's scales and its first size.
 
     Widening an axis makes a smooth integrand periodic, so a lattice converges very fast along it,
     but it costs a dimension. An axis that the losses hardly feel is better left as it is.
     """
+    sensitivity = found.sensitivity.tolist()
     is_wide = [True] + [not change < min(50 * rtol, 0.5) for change in sensitivity[1:]]
     scale, size = _FIRST_DESIGNS[min(sum(is_wide), len(_FIRST_DESIGNS)) - 1]
+    if found.best[: ASSESSMENT + 1].min() == -np.inf:
+        # An MSE of 0 has no error bar to go by, so it gets as long a look as plain sampling gives.
+        size = max(size, on_grid(min(LEAST_DRAWS_PER_RTOL / (rtol * REPLICATES), 4096)))
     return [scale if wide else 1.0 for wide in is_wide], size
 
 
@@ -54,10 +59,6 @@ def next_sizes(shares: list[Share], parts: Array, rtol: float) -> tuple[list[int
     allowed[WRONG_SIGN] *= _TAIL_TOLERANCE
     excess: list[float] = (standard_error(total) / allowed).tolist()
     sizes = [0] * len(shares)
-    # An MSE of 0 has no error bar to go by, so it gets as long a look as plain sampling gives it.
-    look = min(LEAST_DRAWS_PER_RTOL / (rtol * REPLICATES), 4096)
-    if shares[0].size < 0.7 * look and not total[: ASSESSMENT + 1].any(axis=1).all():
-        sizes[0] = on_grid(look)
     for row in (LEARNING, ASSESSMENT, WRONG_SIGN):
         if not excess[row] > 1:
             continue

@@ -25,7 +25,7 @@ def integrate_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Gen
     integrand = Integrand(trial)
     found = survey(integrand)
     events = find_events(integrand, found, rtol, QUICK)
-    scales, size = allocation.first_design(found.sensitivity.tolist(), rtol)
+    scales, size = allocation.first_design(found, rtol)
     mixture = [centred_proposal(scales, len(trial.names)), *map(flat_proposal, events)]
     shares = [Share(integrand, proposal, mixture) for proposal in mixture]
     sizes = [size] + [allocation.event_size(event.rows, rtol) for event in events]

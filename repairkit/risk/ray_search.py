@@ -27,7 +27,7 @@ _NEAREST = 3.8
 _LEAP = 3.0
 #: Any figure but the logarithm of the wrong-sign MSE underflows below this.
 UNDERFLOW = -740.0
-_POINTS_PER_PASS = 768
+_POINTS_PER_PASS = 1024
 _MOST_PASSES = 12
 
 

@@ -13,7 +13,7 @@ from repairkit.validation import Array, Values
 REPLICATES = 8
 #: A lattice rule's variance falls about as size**-RATE where a rule jumps, and faster elsewhere.
 RATE = 1.6
-#: Lattice points per batch. With all replicates, a batch's arrays still fit in the processor's cache.
+#: Lattice points per batch. With all replicates, a batch still fits in the processor's cache.
 _CHUNK = 2048
 #: Each replicate has its own width. With one width, a jump along an axis leaves only two possible
 #: estimates, and the replicates often agree by chance.

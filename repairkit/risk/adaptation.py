@@ -19,8 +19,6 @@ _ROUGH, _ROUGH_IF_COSTLY = 8.0, 1.5
 _THIN = {LEARNING: 0.6, ASSESSMENT: 0.6, HARM: 0.1, WRONG_SIGN: 0.1}
 #: If a refit gains this much log density, the rays were a poor guide to that figure's events.
 _SURPRISE = 8.0
-#: An event that is this much less likely than another of the same figure adds nothing.
-_NEGLIGIBLE = 15.0
 
 
 def adapt(
@@ -51,15 +49,11 @@ def adapt(
                 surprising.update(fitted.rows)
     for event in find_events(integrand, found, rtol, THOROUGH) if surprising else ():
         known = [at for at in unfitted + events if math.dist(at.point, event.point) < 0.5]
-        if rows := sorted(
-            surprising.intersection(event.rows).difference(*(at.rows for at in known))
-        ):
-            for fitted in fit_proposals(integrand, replace(event, rows=rows)):
+        if rows := surprising.intersection(event.rows).difference(*(at.rows for at in known)):
+            for fitted in fit_proposals(integrand, replace(event, rows=sorted(rows))):
                 _admit(fitted, plan)
     # A fitted proposal may take over what made the main one err, so that needs a second look.
-    is_relieved = any(
-        proposal.has_long_tails and proposal.rows[0] <= ASSESSMENT for proposal in plan
-    )
+    is_relieved = any(each.has_long_tails and each.rows[0] <= ASSESSMENT for each in plan)
     plan = {main: min(main_size, 512) if is_relieved else main_size} | plan
 
     mixture, earlier = list(plan), {share.proposal: share for share in shares}
@@ -103,11 +97,9 @@ def _roughness(share: Share) -> float:
 
 
 def _admit(fitted: Proposal, plan: dict[Proposal, int]) -> None:
-    """Add a proposal to the plan, unless one that is there covers it or outweighs it."""
+    """Add a proposal to the plan, unless its twin is there."""
     for other in plan:
-        is_twin = other.covers(fitted.centre) and fitted.covers(other.centre)
-        if set(fitted.rows) <= set(other.rows) and (
-            is_twin or fitted.log_scale < other.log_scale - _NEGLIGIBLE
-        ):
+        is_near = other.covers(fitted.centre) and fitted.covers(other.centre)
+        if is_near and set(fitted.rows) <= set(other.rows):
             return
     plan[fitted] = 512 if fitted.rows[0] <= ASSESSMENT else 256

@@ -52,7 +52,7 @@ def _in_common_units(shares: list[Share]) -> tuple[Array, float]:
     parts = np.array([share.estimates for share in shares])
     seen = [share.proposal.log_scale for share in shares if share.estimates[WRONG_SIGN].any()]
     unit = max(seen, default=0.0)
-    for part, share in zip(parts[1:], shares[1:], strict=True):
+    for part, share in zip(parts, shares, strict=True):
         log_scale = share.proposal.log_scale
         part *= math.exp(log_scale)
         part[WRONG_SIGN] = share.estimates[WRONG_SIGN] * math.exp(min(log_scale - unit, 0))

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-lowest lint benchmark
 
 demo: .venv/installed
 	$(BIN)/python examples/compare_pipelines.py
@@ -9,6 +9,13 @@ demo: .venv/installed
 
 test: .venv/installed
 	$(BIN)/pytest -q -n 2
+
+# Every lower limit in pyproject.toml, taken as an exact version. It needs Python 3.11.
+test-lowest:
+	$(PYTHON) -m venv build/lowest
+	grep -oE '"[a-z-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > build/lowest/pins.txt
+	build/lowest/bin/pip install --quiet --constraint build/lowest/pins.txt --editable ".[test]"
+	build/lowest/bin/pytest -q -n 2
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -110,7 +110,7 @@ def _variance_covariance(units: Units, residual_dof: int) -> Array:
     dose = units.total(dose_squares - (freedom + dose_squares) * (1 / (residual_dof + 1)))
     # Residuals of high leverage move together, as the two of a matched pair do.
     scaled = noise / freedom if units.starts is None else noise
-    return np.array([[scaled @ noise, noise @ dose], [noise @ dose, dose @ dose]])
+    return np.array([[scaled @ noise, noise @ dose], [noise @ dose, dose @ dose]], dtype=float)
 
 
 def _single_unit_error(sample: Sample, units: Units, position: int) -> ValueError:

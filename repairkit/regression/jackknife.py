@@ -144,7 +144,8 @@ class _Cells:
 
     def gains(self, power: float) -> Array:
         """Return the share of its cell's sum that (I − H_gg)^(−power) adds to a row."""
-        return (self._left**-power - 1) / self._sizes
+        gains: Array = (self._left**-power - 1) / self._sizes
+        return gains
 
     def inflate(self, values: Array, power: float = 0.5) -> Array:
         sums = _total(values, self.starts)
@@ -166,7 +167,7 @@ def _solve(basis: Array, sizes: Indices) -> Array:
     """
     width, pieces, start = len(basis), [], 0
     for size, count in zip(*np.unique(sizes, return_counts=True), strict=True):
-        stop = start + size * count
+        stop = start + int(size * count)
         parts = basis[:, start:stop].reshape(width, count, size).transpose(1, 2, 0)
         if size <= width:
             remainder = (1 + RIDGE) * np.eye(size) - parts @ parts.mT

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from repairkit.regression.column import Column, count_of
+from repairkit.validation import Values
 
 _SCAN_ROWS = 16384
 #: Fourth powers of the outcome, in units of the dose, must neither overflow nor vanish.
@@ -14,7 +15,8 @@ def complete_rows(
     columns: list[Column], *, drop: bool
 ) -> tuple[NDArray[np.bool_] | None, str | None]:
     """Return which rows to keep and a note on the others, or two Nones if all are complete."""
-    keep, findings = np.True_, {}
+    keep: Values = np.True_
+    findings = {}
     for column in _suspects(columns):
         values = column.values
         if column.labels is None:

@@ -93,7 +93,10 @@ def _main_proposal(main: Share, size: int, excess: list[float]) -> tuple[Proposa
 def _roughness(share: Share) -> float:
     served = share.estimates[share.proposal.rows]
     means = abs(served.sum(axis=1)) / REPLICATES
-    return float((standard_error(served) / means).max() * share.size) if means.all() else math.inf
+    # A mean of 0 missed the event, and a huge one has capped weights, which only look even.
+    if not 0 < means.min() <= means.max() < 1e100:
+        return math.inf
+    return float((standard_error(served) / means).max() * share.size)
 
 
 def _admit(fitted: Proposal, plan: dict[Proposal, int]) -> None:

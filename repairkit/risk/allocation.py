@@ -55,7 +55,7 @@ def affordable(sizes: list[int], draws: int) -> list[int]:
 def next_sizes(shares: list[Share], parts: Array, rtol: float) -> tuple[list[int], list[float]]:
     """Return the lattice that each share needs next, and each figure's error over its target."""
     total = parts[:, : WRONG_SIGN + 1].sum(axis=0)
-    allowed = np.maximum(total.sum(axis=1) * (rtol / REPLICATES), 1e-300)
+    allowed = np.maximum(abs(total.sum(axis=1)) * (rtol / REPLICATES), 1e-300)
     allowed[WRONG_SIGN] *= _TAIL_TOLERANCE
     excess: list[float] = (standard_error(total) / allowed).tolist()
     sizes = [0] * len(shares)

@@ -20,6 +20,8 @@ _CHUNK = 2048
 _STRETCH = np.linspace(-0.06, 0.06, REPLICATES)
 #: The log density at about 7 standard deviations.
 _DISTANT = -25.0
+#: Keeps sums finite where an event reaches far likelier points than the one that was found.
+_LARGEST_LOG_WEIGHT = 400.0
 
 
 class Share:
@@ -91,7 +93,7 @@ class Share:
                 self._split(losses, points)
             log_weights += log_density
             if not self.proposal.is_centred:
-                np.minimum(log_weights - proposal.log_scale, 600.0, out=log_weights)
+                np.minimum(log_weights - proposal.log_scale, _LARGEST_LOG_WEIGHT, out=log_weights)
             weights = np.exp(log_weights, out=log_weights).reshape(REPLICATES, -1)
             sums += np.vecdot(losses.reshape(len(losses), REPLICATES, -1), weights)
             mass += weights.sum(axis=1)

@@ -4,7 +4,7 @@ from scipy import stats
 
 from repairkit import Bounds, RepairPipeline, Scenario
 from repairkit.assessors import CorrectedQ, PlugIn, Projected
-from repairkit.learners import ClippedMean, FunctionLearner, ProjectedFallback
+from repairkit.learners import ClippedMean, DiagnosticAbstention, FunctionLearner, ProjectedFallback
 from repairkit.policies import FixedDirect, Policy
 from repairkit.risk import FIGURES, Trial, estimate_risk
 from repairkit.risk.lattice import generating_vector, prime_at_most
@@ -158,3 +158,19 @@ def test_a_rule_with_its_own_fit_is_scored_as_it_is_used():
     trial = Trial(RepairPipeline(Shifted(), Remembering()), Scenario(h=0.5, m=999, n=9, k=100))
     found = estimate_risk(trial, random_state=0).figures
     assert found["learning_mse"] == pytest.approx(1.0225, rel=4e-3)
+
+
+@pytest.mark.parametrize("budget", [(5, 30, 5), (5, 30, 1000), (3, 30, 2**53)])
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_risks_follow_the_unit_of_the_coefficient(budget, unit):
+    def risks(scale):
+        (m, n, k), square = budget, scale**2
+        bounds = Bounds(
+            c_max=scale, h_max=scale, tau_min=square, contamination=0, tau_max=3 * square
+        )
+        scenario = Scenario(c=scale, h=0, tau=2 * square, m=m, n=n, k=k, bounds=bounds)
+        pipeline = RepairPipeline(DiagnosticAbstention(0.1 * square), CorrectedQ())
+        found = estimate_risk(Trial(pipeline, scenario), rtol=3e-3, random_state=0).figures
+        return found["learning_mse"] / square, found["assessment_mse"] / square**2
+
+    assert risks(unit) == pytest.approx(risks(1.0), rel=0.015)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from repairkit.assessors.withholding import LearnerAsFitted, plug_in_value
+from repairkit.assessors.withholding import LearnerAsFitted, stand_in
 from repairkit.model.evidence import Evidence
 from repairkit.model.report import Report, build_report
 from repairkit.model.rule_output import check_finite, check_shape
@@ -100,7 +100,7 @@ class Assessor(BaseEstimator, ABC):
         replaced = (coef == evidence.experimental_coef) & is_withheld(learner.repair, evidence)
         withheld = replaced | is_withheld(lambda seen: self.estimate(seen, as_fitted), evidence)
         if np.any(withheld):
-            safe = plug_in_value(self.target, evidence, coef, self.power)
+            safe = stand_in(self.target, evidence, coef, self.power)
             estimate = np.where(withheld, safe, estimate) if evidence.shape else safe[()]
             method = f"PlugIn in place of {method}, where the data contradict the declared bounds"
         return build_report(

@@ -8,18 +8,15 @@ from repairkit.assessors.base import FittedLearner, SquaredTargetAssessor, zero_
 from repairkit.model.evidence import Evidence
 from repairkit.model.intervals import Interval, gain_interval, map_to_gain
 from repairkit.model.rule_output import check_shape
-from repairkit.model.targets import gain
+from repairkit.model.targets import plug_in_value
 from repairkit.validation import Values, check_choice, check_level
 
 
 def plug_in(target: str, evidence: Evidence, learner: FittedLearner) -> Values:
     """Return the target with M in place of θ."""
-    if target == "gain":
-        return gain(evidence.experimental_coef, evidence.reference, learner.coef_)
-    if np.any(evidence.k == 0):
+    if target != "gain" and np.any(evidence.k == 0):
         raise ValueError(f"Estimating the {target} from the experiment needs k > 0; got k=0.")
-    origin = evidence.reference if target == "potential" else evidence.observational_coef
-    return (evidence.experimental_coef - origin) ** 2
+    return plug_in_value(target, evidence, learner.coef_)
 
 
 def stein_objection(target: str, evidence: Evidence, learner: FittedLearner) -> str | None:

@@ -5,7 +5,7 @@ import numpy as np
 from repairkit.assessors.base import Assessor, FittedLearner
 from repairkit.model.bounds import clip_size
 from repairkit.model.evidence import Evidence
-from repairkit.model.targets import STRENGTH_TARGETS
+from repairkit.model.targets import STRENGTH_TARGETS, plug_in_value
 from repairkit.validation import Values, check_choice, check_real
 
 
@@ -38,8 +38,7 @@ class MeanStrength(_Strength):
         check_choice("target", self.target, STRENGTH_TARGETS)
         if np.any(evidence.k == 0):
             raise ValueError("MeanStrength reads the experiment, so it needs k > 0; got k=0.")
-        origin = 0.0 if self.target == "total_strength" else evidence.observational_coef
-        return np.abs(evidence.experimental_coef - origin) ** self._checked_power()
+        return plug_in_value(self.target, evidence, None, self._checked_power())
 
 
 class VarianceStrength(_Strength):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from repairkit.model.evidence import Evidence
-from repairkit.model.targets import gain
+from repairkit.model.targets import plug_in_value
 from repairkit.validation import Values
 
 
@@ -26,11 +26,7 @@ class LearnerAsFitted:
         return getattr(self._learner, name)
 
 
-def plug_in_value(target: str, evidence: Evidence, coef: Values, power: float) -> Values:
-    """Return any target with M in place of θ and ĉ in place of c; NaN where there is no M."""
-    theta = np.where(evidence.k > 0, evidence.experimental_coef, np.nan)
-    if target == "gain":
-        return np.where(coef == evidence.reference, 0.0, gain(theta, evidence.reference, coef))
-    origins = {"potential": evidence.reference, "total_strength": 0.0}
-    distance = np.abs(theta - origins.get(target, evidence.observational_coef))
-    return distance ** (power if target.endswith("strength") else 2)
+def stand_in(target: str, evidence: Evidence, coef: Values, power: float) -> Values:
+    """Return the plug-in value of any target. With no M it is NaN, but for the gain of no move."""
+    is_known = (evidence.k > 0) | ((coef == evidence.reference) & (target == "gain"))
+    return np.where(is_known, plug_in_value(target, evidence, coef, power), np.nan)

@@ -15,8 +15,8 @@ from repairkit.evaluation.seeds import cell_seed
 from repairkit.learners import Learner
 from repairkit.model.scenario import Scenario
 from repairkit.pipeline import RepairPipeline
-from repairkit.risk import FIGURES, Metric, Trial, estimate_risk
-from repairkit.risk.trial import INTERVAL_FIGURES
+from repairkit.risk import Metric, Trial, estimate_risk
+from repairkit.risk.trial import figure_names
 
 _PROBE_SIZE = 256
 #: The standard deviations of the wide probe's points, which reach the tails that risks turn on.
@@ -36,7 +36,7 @@ class Options(NamedTuple):
     @property
     def figures(self) -> tuple[str, ...]:
         """The names of the figures that are measured."""
-        return (*FIGURES, *(INTERVAL_FIGURES if self.level else ()), *self.metrics)
+        return figure_names(self.level, self.metrics)
 
 
 class Prepared(NamedTuple):

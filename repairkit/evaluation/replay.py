@@ -25,7 +25,7 @@ def replay(trial: Trial, draws: int, seed: int) -> pd.DataFrame:
     run = trial.run(evidence, check=False)
     columns = {name: getattr(evidence, name) for name in _EVIDENCE_FIELDS}
     columns.update(coef=run.coef, estimate=run.estimate, gain=run.gain, truth=run.truth)
-    losses = dict(zip(trial.names, trial.losses(evidence, check=False), strict=True))
+    losses = dict(zip(trial.names, trial.score(run, check=False), strict=True))
     columns["learning_loss"] = losses["learning_mse"]
     columns["assessment_loss"] = losses["assessment_mse"]
     for name in trial.names[len(FIGURES) :]:

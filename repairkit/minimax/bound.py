@@ -10,8 +10,7 @@ import pandas as pd
 from repairkit.minimax.bayes_game import BayesGame
 from repairkit.minimax.states import State, StateSpace
 from repairkit.minimax.supports import candidate_paths, thickened
-from repairkit.minimax.worst import PAPER_BOUNDS
-from repairkit.model.bounds import Bounds
+from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.validation import Array, Seed, check_choice, check_generator, check_real
 
 _REPLICATES = 16

@@ -13,8 +13,8 @@ from repairkit.learners import ClippedMean, DiagnosticAbstention, ProjectedFallb
 from repairkit.minimax.bound import lower_bound
 from repairkit.minimax.calibrated import Calibrated
 from repairkit.minimax.states import StateSpace
-from repairkit.minimax.worst import PAPER_BOUNDS, WorstCase, worst_case
-from repairkit.model.bounds import Bounds
+from repairkit.minimax.worst import WorstCase, worst_case
+from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.pipeline import RepairPipeline
 from repairkit.validation import check_real, check_type
 

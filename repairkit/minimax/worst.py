@@ -7,13 +7,11 @@ from typing import Any
 from repairkit.minimax.screen import Screen
 from repairkit.minimax.search import find_worst_states
 from repairkit.minimax.states import StateSpace
-from repairkit.model.bounds import Bounds
+from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.model.scenario import Scenario
 from repairkit.pipeline import RepairPipeline
 from repairkit.risk import Trial, estimate_risk
 from repairkit.validation import Seed, check_generator, check_real
-
-PAPER_BOUNDS = Bounds.paper()
 
 
 @dataclass(frozen=True, kw_only=True)

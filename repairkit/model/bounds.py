@@ -91,6 +91,9 @@ class Bounds:
         return f"Bounds({', '.join(f'{key}={at!r}' for key, at in self._declared().items())})"
 
 
+PAPER_BOUNDS = Bounds.paper()
+
+
 def clip_size(values: Values, limit: float | None) -> Values:
     """Clip to ±limit, where None is no limit."""
     # np.clip spends several microseconds on dispatch, which the risk engine would feel.

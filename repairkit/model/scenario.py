@@ -3,10 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from repairkit.model.bounds import Bounds
+from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.validation import check_count, check_real, check_type
-
-_PAPER_BOUNDS = Bounds.paper()
 
 
 def pooled_dof(n: Any, k: Any) -> Any:
@@ -53,7 +51,7 @@ class Scenario:
     m: int
     n: int
     k: int
-    bounds: Bounds = _PAPER_BOUNDS
+    bounds: Bounds = PAPER_BOUNDS
 
     def __post_init__(self) -> None:
         check_type("bounds", self.bounds, Bounds)

@@ -20,7 +20,7 @@ def sample_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Genera
     draws, wanted = 0, least
     while True:
         while draws < wanted and max_draws - draws >= GROUPS:
-            size = min(_CHUNK, -(draws - wanted) // GROUPS * GROUPS + GROUPS, max_draws - draws)
+            size = min(_CHUNK, wanted - draws + GROUPS, max_draws - draws)
             size -= size % GROUPS
             losses = trial.losses(trial.policy.sample(size, rng))
             sums += losses.reshape(len(sums), -1, GROUPS).sum(axis=1)

@@ -1,6 +1,6 @@
 """A pipeline's rules run on simulated evidence, and the losses that they incur."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -21,7 +21,11 @@ from repairkit.validation import Array, Values, check_level, check_type
 
 FIGURES = ("learning_mse", "assessment_mse", "mean_gain", "harm_probability", "log_wrong_sign_mse")
 LEARNING, ASSESSMENT, GAIN, HARM, WRONG_SIGN = range(len(FIGURES))
-INTERVAL_FIGURES = ("coverage", "interval_width")
+
+
+def figure_names(level: float | None, metrics: Iterable[str]) -> tuple[str, ...]:
+    """Return the figures that are measured, in order."""
+    return (*FIGURES, *(("coverage", "interval_width") if level else ()), *metrics)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +94,7 @@ class Trial:
         self.scenario = scenario
         self.metrics = dict(metrics or {})
         self.level = None if level is None else check_level(level)
-        self.names = (*FIGURES, *(INTERVAL_FIGURES if self.level else ()), *self.metrics)
+        self.names = figure_names(self.level, self.metrics)
         self.policy: Policy = pipeline.clone_part("policy").fit(scenario)
         self.assessor: Assessor = pipeline.clone_part("assessor")
         self.learner: Learner = pipeline.clone_part("learner")
@@ -137,7 +141,11 @@ class Trial:
 
         The mean of a row is its figure, but for the wrong-sign MSE, whose log is reported.
         """
-        draws = self.run(evidence, check=check)
+        return self.score(self.run(evidence, check=check), check=check)
+
+    def score(self, draws: Draws, *, check: bool = True) -> Array:
+        """Return the `losses` of draws that the rules have already been run on."""
+        evidence = draws.evidence
         theta, reference = self.scenario.theta, evidence.reference
         losses = np.empty((len(self.names), *evidence.shape))
         np.square(draws.coef - theta, out=losses[LEARNING])

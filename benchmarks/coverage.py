@@ -13,7 +13,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from repairkit import Bounds, ContradictionWarning, Evidence, RepairPipeline, Scenario
-from repairkit.model.intervals import experiment_interval
+from repairkit.inference.intervals import experiment_interval
 from repairkit.policies import FixedDirect
 
 THETA = 0.2

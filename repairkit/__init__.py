@@ -2,11 +2,11 @@
 
 from repairkit.evaluation import Evaluator, Results
 from repairkit.model.bounds import Bounds
-from repairkit.model.contradictions import ContradictionWarning
 from repairkit.model.evidence import Evidence
-from repairkit.model.report import Report
 from repairkit.model.scenario import Scenario
 from repairkit.pipeline import RepairPipeline, assess_repair
+from repairkit.report.result import Report
+from repairkit.variance.contradictions import ContradictionWarning
 
 __version__ = "0.1.0"
 

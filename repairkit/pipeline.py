@@ -10,9 +10,9 @@ from repairkit.assessors import Assessor, PlugIn, SteinOrPlugIn
 from repairkit.composite import Composite
 from repairkit.learners import ClippedMean, FunctionLearner, Learner
 from repairkit.model.evidence import Evidence
-from repairkit.model.report import Report
 from repairkit.model.scenario import Scenario
 from repairkit.policies import FixedDirect, Policy
+from repairkit.report.result import Report
 from repairkit.validation import Seed, Values, check_numbers, check_type
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[np.float64]
 #: A float for one data set, or an array with one entry per draw. Rules serve both.
-Values: TypeAlias = Any
+Values: TypeAlias = float | NDArray[np.floating[Any]]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
 #: Past this, the standard error of a variance sinks into the rounding of a float64.

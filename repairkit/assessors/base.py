@@ -9,11 +9,11 @@ from sklearn.exceptions import NotFittedError
 
 from repairkit.assessors.withholding import LearnerAsFitted, stand_in
 from repairkit.model.evidence import Evidence
-from repairkit.model.report import Report, build_report
 from repairkit.model.rule_output import check_finite, check_shape
 from repairkit.model.targets import SQUARED_TARGETS, TARGETS
-from repairkit.model.withholding import is_withheld
+from repairkit.report.result import Report, build_report
 from repairkit.validation import Values, check_choice, check_type
+from repairkit.variance.withholding import is_withheld
 
 
 class FittedLearner(Protocol):

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from repairkit.assessors.base import FittedLearner, SquaredTargetAssessor, zero_where_kept
+from repairkit.inference.intervals import Interval, gain_interval, map_to_gain
 from repairkit.model.evidence import Evidence
-from repairkit.model.intervals import Interval, gain_interval, map_to_gain
 from repairkit.model.rule_output import check_shape
 from repairkit.model.targets import plug_in_value
 from repairkit.validation import Values, check_choice, check_level

@@ -2,9 +2,9 @@
 
 from repairkit.assessors.base import FittedLearner, SquaredTargetAssessor
 from repairkit.model.evidence import Evidence
-from repairkit.model.posterior import posterior_moments
 from repairkit.model.targets import gain
 from repairkit.validation import Values
+from repairkit.variance.posterior import posterior_moments
 
 
 class Posterior(SquaredTargetAssessor):

@@ -8,8 +8,8 @@ import numpy as np
 from repairkit.assessors.base import Assessor, FittedLearner
 from repairkit.assessors.variance_route import PooledQ
 from repairkit.composite import Composite
+from repairkit.inference.intervals import Interval, coef_interval, map_to_gain
 from repairkit.model.evidence import Evidence
-from repairkit.model.intervals import Interval, coef_interval, map_to_gain
 from repairkit.model.targets import SQUARED_TARGETS
 from repairkit.validation import Values, check_choice, check_type
 

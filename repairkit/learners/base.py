@@ -11,8 +11,8 @@ from repairkit.inheritance import owner_of
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
 from repairkit.model.rule_output import check_finite, check_shape
-from repairkit.model.withholding import guard_repair
 from repairkit.validation import Values, check_numbers, check_type
+from repairkit.variance.withholding import guard_repair
 
 
 class Learner(BaseEstimator, ABC):

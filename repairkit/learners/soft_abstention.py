@@ -5,8 +5,8 @@ import numpy as np
 from repairkit.learners.base import Learner
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
-from repairkit.model.posterior import Moments, posterior_moments
 from repairkit.validation import Values, check_real
+from repairkit.variance.posterior import Moments, posterior_moments
 
 #: The sign counts as doubtful up to about this squared distance, in variances of M − ĉ.
 _DOUBT_REACH = 5.0

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy import special
 
-from repairkit.model.bounded_mean import bounded_mean_risk
+from repairkit.learners.bounded_mean import bounded_mean_risk
 from repairkit.validation import Array, Values, check_numbers
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from repairkit.counts import pooled_dof
 from repairkit.model.evidence import Evidence
-from repairkit.model.scenario import pooled_dof
 from repairkit.policies import FixedDirect, Policy
 from repairkit.validation import Array, Values
 

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from repairkit.counts import check_budget, pooled_dof
 from repairkit.model.bounds import Bounds
-from repairkit.model.scenario import Scenario, check_budget, pooled_dof
+from repairkit.model.scenario import Scenario
 from repairkit.validation import Array, check_type
 
 _NEEDED = ("c_max", "h_max", "tau_min", "tau_max", "contamination")

@@ -1,1 +1,1 @@
-"""The statistical model: what is known, what is true, what is seen, and what follows from it."""
+"""The statistical model: what is known, what is true and what is seen."""

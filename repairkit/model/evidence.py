@@ -7,10 +7,10 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy import special
 
+from repairkit.counts import pooled_dof
 from repairkit.model.bounds import Bounds, clip_size
 from repairkit.model.evidence_checks import DOFS, check_fields, check_positive
 from repairkit.model.evidence_sources import EvidenceSources
-from repairkit.model.scenario import pooled_dof
 from repairkit.validation import Values
 
 T = TypeVar("T")

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from repairkit.counts import pooled_dof
 from repairkit.model.bounds import Bounds
-from repairkit.model.scenario import pooled_dof
 from repairkit.validation import Array, check_choice, check_numbers, check_type
 
 DOFS = ("dof", "observational_dof", "observational_variance_dof", "experimental_variance_dof")

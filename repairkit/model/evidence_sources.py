@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from repairkit.model.bounds import Bounds
-from repairkit.model.evidence_channels import summarise_channels
 from repairkit.model.evidence_checks import check_positive
-from repairkit.model.evidence_tables import summarise_tables
-from repairkit.regression import Roles
+from repairkit.tables.channels import summarise_channels
+from repairkit.tables.reading import Roles
+from repairkit.tables.summary import summarise_tables
 from repairkit.validation import Values
 
 #: So many degrees of freedom that a t quantile is the normal one.

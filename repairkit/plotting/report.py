@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from repairkit.model.intervals import Interval
-from repairkit.model.report import Report
+from repairkit.inference.intervals import Interval
 from repairkit.plotting import style
+from repairkit.report.result import Report
 from repairkit.validation import check_type
 
 _TITLE: dict[str, Any] = {"loc": "left", "fontsize": "medium"}

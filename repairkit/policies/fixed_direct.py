@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from repairkit.counts import pooled_dof
 from repairkit.model.evidence import Evidence
-from repairkit.model.scenario import Scenario, pooled_dof
+from repairkit.model.scenario import Scenario
 from repairkit.policies.base import Policy
 from repairkit.policies.chi_square import ChiSquareMap
 from repairkit.validation import Array, Values

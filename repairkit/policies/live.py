@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from repairkit.counts import check_budget
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
-from repairkit.model.evidence_channels import check_pair, check_values
-from repairkit.model.kurtosis import FourthMoments, variance_dofs
-from repairkit.model.scenario import check_budget
 from repairkit.policies.history import Block, Counts, History
 from repairkit.policies.query import DecisionRule, Query, next_query
+from repairkit.tables.channels import check_pair, check_values
+from repairkit.tables.kurtosis import FourthMoments, variance_dofs
 from repairkit.validation import Array, Seed, check_generator, check_real, check_type
 
 

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import special
 
+from repairkit.counts import pooled_dof
 from repairkit.model.evidence import Evidence
-from repairkit.model.kurtosis import kurtosis_dof
-from repairkit.model.scenario import Scenario, pooled_dof
+from repairkit.model.scenario import Scenario
 from repairkit.policies.base import Policy
+from repairkit.tables.kurtosis import kurtosis_dof
 from repairkit.validation import Array, Values, check_choice, check_real
 
 #: The most rows, m + n + k, that one simulated experiment may have.

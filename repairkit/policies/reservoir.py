@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from repairkit.counts import check_budget, pooled_dof
 from repairkit.model.evidence import Evidence
-from repairkit.model.scenario import check_budget, pooled_dof
 from repairkit.policies.adaptive import AdaptiveCapped, chi_square
 from repairkit.policies.fixed_direct import FixedDirect
 from repairkit.policies.history import Block, History

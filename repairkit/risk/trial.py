@@ -8,10 +8,10 @@ from typing import TypeAlias
 import numpy as np
 
 from repairkit.assessors import Assessor
+from repairkit.inference.intervals import gain_interval
 from repairkit.inheritance import is_as_new
 from repairkit.learners import Learner
 from repairkit.model.evidence import Evidence
-from repairkit.model.intervals import gain_interval
 from repairkit.model.rule_output import check_finite, check_shape
 from repairkit.model.scenario import Scenario
 from repairkit.model.targets import gain, true_value

@@ -8,7 +8,7 @@ import pytest
 from sklearn.base import clone
 
 from repairkit import Bounds, RepairPipeline, Scenario
-from repairkit.model.intervals import experiment_interval
+from repairkit.inference.intervals import experiment_interval
 from repairkit.policies import (
     AdaptiveCapped,
     Query,

@@ -6,10 +6,10 @@ from scipy import stats
 from repairkit import Bounds, Evidence, RepairPipeline, Scenario
 from repairkit.assessors import Posterior, Stein
 from repairkit.learners import ClippedMean, SoftAbstention
-from repairkit.model import posterior
-from repairkit.model.posterior import posterior_moments
 from repairkit.policies import FixedDirect
 from repairkit.risk import Trial, estimate_risk
+from repairkit.variance import posterior
+from repairkit.variance.posterior import posterior_moments
 
 
 def draws(size, *, h=0.4, m=400, k=30, bounds=None):

@@ -6,8 +6,8 @@ from scipy import integrate, optimize, stats
 
 from repairkit import Evidence, Scenario
 from repairkit.learners import AdaptiveThreshold, Learner, NoRepair, Pooled, PreTest
+from repairkit.learners.bounded_mean import bounded_mean_risk, least_favourable_risk
 from repairkit.learners.soft_threshold import adaptive_threshold, soft_threshold_risk
-from repairkit.model.bounded_mean import bounded_mean_risk, least_favourable_risk
 from repairkit.policies import FixedDirect
 
 BASELINES = [NoRepair(), Pooled(), PreTest(), AdaptiveThreshold()]

@@ -5,9 +5,9 @@ import pytest
 
 from benchmarks import coverage
 from repairkit import Bounds, Evidence, RepairPipeline, Scenario
-from repairkit.model.identity import check_identity
-from repairkit.model.intervals import choose_interval, coef_interval, experiment_interval
+from repairkit.inference.intervals import choose_interval, coef_interval, experiment_interval
 from repairkit.policies import FixedDirect
+from repairkit.variance.identity import check_identity
 
 CLEAN = Bounds(contamination=0)
 

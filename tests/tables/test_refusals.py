@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from repairkit.regression import factors
+from repairkit.tables.regression import factors
 
 
 def spoil(values, *bad):

@@ -11,7 +11,8 @@ from causaldata import cps_mixtape, nsw_mixtape
 from scipy import stats
 
 from repairkit import Evidence
-from repairkit.regression import Roles, design, dof, fit_sample, read_sample
+from repairkit.tables.reading import Roles, read_sample
+from repairkit.tables.regression import design, dof, fit_sample
 
 BACKGROUND = ["age", "educ", "black", "hisp", "marr", "nodegree", "re74", "re75"]
 COVARIATE_SETS = [

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from repairkit.regression.column import count_of
-from repairkit.regression.design import Design
-from repairkit.regression.dof import BellMcCaffrey
-from repairkit.regression.jackknife import RIDGE, Units, leave_out
-from repairkit.regression.sample import Sample
+from repairkit.tables.reading.column import count_of
+from repairkit.tables.reading.sample import Sample
+from repairkit.tables.regression.design import Design
+from repairkit.tables.regression.dof import BellMcCaffrey
+from repairkit.tables.regression.jackknife import RIDGE, Units, leave_out
 from repairkit.validation import Array
 
 #: If leaving a unit out multiplies the coefficient's variance by this, it rests on that unit.

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from repairkit.regression.column import Column, count_of, quote
-from repairkit.regression.missing import complete_rows
-from repairkit.regression.screening import refuse_identifier, refuse_misread_labels
-from repairkit.regression.tables import Table, numbers_from_labels, open_table
+from repairkit.tables.reading.column import Column, count_of, quote
+from repairkit.tables.reading.frames import Table, numbers_from_labels, open_table
+from repairkit.tables.reading.missing import complete_rows
+from repairkit.tables.reading.screening import refuse_identifier, refuse_misread_labels
 
 #: Rows to spare after the coefficients are fitted.
 LEAST_SPARE_ROWS = 3

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from repairkit.model.evidence import Evidence
-from repairkit.model.identity import check_identity, has_variances
 from repairkit.model.margins import experimental_margin, observational_margin, variance_limits
 from repairkit.validation import Values
+from repairkit.variance.identity import check_identity, has_variances
 
 #: A state on the very edge of a bound is flagged in half this share of data sets.
 _ERROR_RATE = 0.002
@@ -45,6 +45,16 @@ def describe_contradictions(evidence: Evidence) -> tuple[str, ...]:
         else:
             sentences.append(f"{opening}: {test.finding.format(*test.values)}.")
     return tuple(sentences)
+
+
+def consequence(repair_withheld: Values) -> str:
+    """Return what a contradiction means for the repaired coefficient."""
+    if np.any(repair_withheld):
+        return (
+            "The learner relies on the declared bounds, so where they are contradicted the "
+            "experiment's own estimate takes the place of its coefficient."
+        )
+    return "A repair that relies on the declared bounds may be far off."
 
 
 def _failed_tests(evidence: Evidence) -> list[_Test]:

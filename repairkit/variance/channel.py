@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from repairkit.model.evidence import Evidence
-from repairkit.model.identity import FALSE_ALARM_RATE, has_variances
 from repairkit.model.margins import (
     experimental_margin,
     gap_margins,
@@ -19,6 +18,7 @@ from repairkit.model.margins import (
     t_quantile,
 )
 from repairkit.validation import Values
+from repairkit.variance.identity import FALSE_ALARM_RATE, has_variances
 
 #: The channel is strong if it promises at most this share of the experiment's own width.
 _WORTHWHILE = 0.95

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from repairkit.regression.column import quote
-from repairkit.regression.factors import Factors, Rows
-from repairkit.regression.sample import Sample, require_rows
+from repairkit.tables.reading.column import quote
+from repairkit.tables.reading.sample import Sample, require_rows
+from repairkit.tables.regression.factors import Factors, Rows
 from repairkit.validation import Array
 
 #: A block of this many numbers stays in the processor's cache.

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from repairkit.model.intervals import Interval, experiment_interval
-from repairkit.model.report_wording import identity_summary, percent
+from repairkit.inference.intervals import Interval, experiment_interval
+from repairkit.report.wording import identity_summary, percent
 from repairkit.validation import Values
 
 if TYPE_CHECKING:
-    from repairkit.model.report import Report
+    from repairkit.report.result import Report
 
 _WIDTH = 80
 _GAIN = "Gain (fall in squared error)"

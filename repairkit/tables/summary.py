@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from repairkit.regression import Fit, Roles, Sample, fit_sample, read_sample
+from repairkit.tables.reading import Roles, Sample, read_sample
+from repairkit.tables.regression import Fit, fit_sample
 from repairkit.validation import check_choice
 
 #: With fewer rows than this off the usual outcome in an arm, no interval holds its level.

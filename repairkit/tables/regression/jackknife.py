@@ -11,9 +11,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from repairkit.regression.column import Column
-from repairkit.regression.design import Block, Design
-from repairkit.regression.factors import Factors, Rows
+from repairkit.tables.reading.column import Column
+from repairkit.tables.regression.design import Block, Design
+from repairkit.tables.regression.factors import Factors, Rows
 from repairkit.validation import Array, Values
 
 Indices: TypeAlias = NDArray[np.intp]

@@ -7,7 +7,7 @@ from numbers import Real
 
 import numpy as np
 
-from repairkit.regression.column import Column, count_of, quote
+from repairkit.tables.reading.column import Column, count_of, quote
 
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽¢]|USD|EUR|GBP|CHF|JPY)"
 _DIGITS = r"(?:\d+(?:[.,'’_\s]\d+)*\.?|[.,]\d+)(?:[eE][-+]?\d+)?"

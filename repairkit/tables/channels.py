@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from repairkit.model.kurtosis import FourthMoments, variance_dofs
-from repairkit.model.scenario import check_budget
+from repairkit.counts import check_budget
+from repairkit.tables.kurtosis import FourthMoments, variance_dofs
 from repairkit.validation import Array, Values, check_numbers
 
 #: Fourth powers stay finite below this.

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from repairkit.model import report_display, report_wording
-from repairkit.model.contradictions import describe_contradictions, is_contradicted
+from repairkit.inference.intervals import Interval, choose_interval, map_to_gain
 from repairkit.model.evidence import Evidence
-from repairkit.model.identity import IdentityCheck, check_identity
-from repairkit.model.intervals import Interval, choose_interval, map_to_gain
+from repairkit.report import display, wording
 from repairkit.validation import Values, check_level
+from repairkit.variance.contradictions import describe_contradictions, is_contradicted
+from repairkit.variance.identity import IdentityCheck, check_identity
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -69,12 +69,12 @@ class Report:
     @property
     def sentence(self) -> str:
         """The verdict in plain words, or the share of each verdict among many draws."""
-        return report_wording.sentence(self)
+        return wording.sentence(self)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """All that a reader must know besides: contradictions, dropped rows and limits."""
-        return tuple(report_wording.notes(self))
+        return tuple(wording.notes(self))
 
     def to_frame(self) -> pd.DataFrame:
         """Return one row for each data set, so that reports stack with `pandas.concat`."""
@@ -93,7 +93,7 @@ class Report:
             "gain_low": self.gain_interval.low,
             "gain_high": self.gain_interval.high,
             "verdict": self.verdict,
-            "sentence": report_wording.sentence_of_each(self),
+            "sentence": wording.sentence_of_each(self),
             "level": self.level,
             "method": self.method,
             "identity_strength": identity.strength if identity else np.nan,
@@ -106,10 +106,10 @@ class Report:
         return pd.DataFrame(columns, index=range(np.size(self.coef)))
 
     def __repr__(self) -> str:
-        return report_display.as_text(self)
+        return display.as_text(self)
 
     def _repr_html_(self) -> str:
-        return report_display.as_html(self)
+        return display.as_html(self)
 
 
 def build_report(

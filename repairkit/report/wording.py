@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from repairkit.variance.contradictions import consequence
+
 if TYPE_CHECKING:
-    from repairkit.model.report import Report
+    from repairkit.report.result import Report
 
 _SENTENCES = {
     "improved": "The repair improved on the reference: with {level} confidence, the new "
@@ -50,16 +52,6 @@ def sentence_of_each(report: "Report") -> Any:
     ):
         sentences[is_unbounded & applies] = _NO_VERDICT.format(reason=reason)
     return sentences[()]
-
-
-def consequence(repair_withheld: Any) -> str:
-    """Return what a contradiction means for the repaired coefficient."""
-    if np.any(repair_withheld):
-        return (
-            "The learner relies on the declared bounds, so where they are contradicted the "
-            "experiment's own estimate takes the place of its coefficient."
-        )
-    return "A repair that relies on the declared bounds may be far off."
 
 
 def notes(report: "Report") -> Iterator[str]:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from repairkit.model.bias_density import BiasDensity
 from repairkit.model.evidence import Evidence
 from repairkit.validation import Values
+from repairkit.variance.bias_density import BiasDensity
 
 #: Draws integrated at a time, so that the quadrature's arrays stay in the processor's cache.
 _CHUNK = 1024

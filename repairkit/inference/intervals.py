@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from repairkit.model.evidence import Evidence
-from repairkit.model.identity import CRITICAL_Z, FALSE_ALARM_RATE, identity_z
 from repairkit.model.margins import experimental_margin
 from repairkit.model.targets import gain
-from repairkit.model.variance_channel import VarianceChannel, may_use_channel, screening_rate
 from repairkit.validation import Values, check_level
+from repairkit.variance.channel import VarianceChannel, may_use_channel, screening_rate
+from repairkit.variance.identity import CRITICAL_Z, FALSE_ALARM_RATE, identity_z
 
 
 class Interval(NamedTuple):

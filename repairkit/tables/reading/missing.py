@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from repairkit.regression.column import Column, count_of
+from repairkit.tables.reading.column import Column, count_of
 from repairkit.validation import Values
 
 _SCAN_ROWS = 16384

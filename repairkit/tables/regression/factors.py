@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from repairkit.regression.column import Column, quote
+from repairkit.tables.reading.column import Column, quote
 from repairkit.validation import Array
 
 Rows: TypeAlias = slice | NDArray[np.intp]

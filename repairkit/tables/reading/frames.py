@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from repairkit.regression.column import Column, quote
+from repairkit.tables.reading.column import Column, quote
 
 
 class Table(ABC):

@@ -8,8 +8,8 @@ holds each unit's aᵀa and B its projection of a on the regressors. The degrees
 import numpy as np
 from scipy import sparse
 
-from repairkit.regression.design import Design
-from repairkit.regression.jackknife import Units
+from repairkit.tables.regression.design import Design
+from repairkit.tables.regression.jackknife import Units
 from repairkit.validation import Array
 
 #: Past this many units, tr DΓ stands for tr Γ². It is never smaller, and needs no B.

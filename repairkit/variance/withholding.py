@@ -9,14 +9,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from repairkit.model.contradictions import (
+from repairkit.model.evidence import Evidence
+from repairkit.validation import Values
+from repairkit.variance.contradictions import (
     ContradictionWarning,
+    consequence,
     describe_contradictions,
     is_contradicted,
 )
-from repairkit.model.evidence import Evidence
-from repairkit.model.report_wording import consequence
-from repairkit.validation import Values
 
 Rule = Callable[[Evidence], Values]
 

@@ -1,0 +1,1 @@
+"""The result of an assessment, its wording and its display."""

@@ -1,0 +1,1 @@
+"""The variance identity: its check, its interval and its posterior."""

@@ -12,7 +12,7 @@ from scipy import stats
 
 from repairkit import Evidence
 from repairkit.tables.reading import Roles, read_sample
-from repairkit.tables.regression import design, dof, fit_sample
+from repairkit.tables.regression import dof, fit_sample, least_squares
 
 BACKGROUND = ["age", "educ", "black", "hisp", "marr", "nodegree", "re74", "re75"]
 COVARIATE_SETS = [
@@ -87,7 +87,7 @@ def test_lalonde_matches_statsmodels(covariates):
 @pytest.mark.parametrize("cluster", [None, "site"])
 @pytest.mark.parametrize("seed", [0, 1])
 def test_errors_and_dof_match_refitting(seed, cluster, covariates, monkeypatch):
-    monkeypatch.setattr(design, "_BLOCK_CELLS", 150 if seed else 10**5)
+    monkeypatch.setattr(least_squares, "_BLOCK_CELLS", 150 if seed else 10**5)
     table = awkward_table(seed)
     units = table.site.to_numpy() if cluster else np.arange(len(table))
     coef, changes = refit_without_each(table, covariates, units)
@@ -177,7 +177,7 @@ def test_extra_memory_is_under_the_size_of_the_data(options):
 
 @pytest.mark.parametrize("covariates", COVARIATE_SETS, ids=str)
 def test_clusters_larger_than_a_block_match_refitting(covariates, monkeypatch):
-    monkeypatch.setattr(design, "_BLOCK_CELLS", 50)
+    monkeypatch.setattr(least_squares, "_BLOCK_CELLS", 50)
     table = awkward_table(0, rows=600)
     table["site"] = np.where(table.site < 18, table.site // 6, table.site)
     coef, changes = refit_without_each(table, covariates, table.site.to_numpy())

@@ -8,8 +8,8 @@ holds each unit's aᵀa and B its projection of a on the regressors. The degrees
 import numpy as np
 from scipy import sparse
 
-from repairkit.tables.regression.design import Design
 from repairkit.tables.regression.jackknife import Units
+from repairkit.tables.regression.least_squares import LeastSquares
 from repairkit.validation import Array
 
 #: Past this many units, tr DΓ stands for tr Γ². It is never smaller, and needs no B.
@@ -19,8 +19,8 @@ EXACT_UNITS = 5000
 class BellMcCaffrey:
     """Collects the degrees of freedom over blocks of units."""
 
-    def __init__(self, design: Design, n_units: int) -> None:
-        self._factors = design.factors
+    def __init__(self, regression: LeastSquares, n_units: int) -> None:
+        self._factors = regression.factors
         self._is_exact = n_units <= EXACT_UNITS
         self._trace = self._square_trace = 0.0
         self._dense: list[Array] = []

@@ -6,9 +6,9 @@ import numpy as np
 
 from repairkit.tables.reading.column import count_of
 from repairkit.tables.reading.sample import Sample
-from repairkit.tables.regression.design import Design
 from repairkit.tables.regression.dof import BellMcCaffrey
 from repairkit.tables.regression.jackknife import RIDGE, Units, leave_out
+from repairkit.tables.regression.least_squares import LeastSquares
 from repairkit.validation import Array
 
 #: If leaving a unit out multiplies the coefficient's variance by this, it rests on that unit.
@@ -47,12 +47,12 @@ class Fit:
 
 def fit_sample(sample: Sample) -> Fit:
     """Regress the outcome on the treatment, an intercept and the covariates."""
-    design = Design(sample)
-    residual_dof = design.residual_dof
+    regression = LeastSquares(sample)
+    residual_dof = regression.residual_dof
     n_units = sample.cluster.n_levels if sample.cluster else sample.n_rows
-    satterthwaite = BellMcCaffrey(design, n_units)
+    satterthwaite = BellMcCaffrey(regression, n_units)
     squared_scores, covariance, powers = 0.0, np.zeros((2, 2)), np.zeros((2, 2))
-    for units in leave_out(design):
+    for units in leave_out(regression):
         variances = units.total(units.weights * units.dose)
         if variances.max() > _INDISPENSABLE:
             raise _single_unit_error(sample, units, int(variances.argmax()))
@@ -61,14 +61,14 @@ def fit_sample(sample: Sample) -> Fit:
         satterthwaite.add(units, variances)
         covariance += _variance_covariance(units, residual_dof)
         powers += _squares_and_cubes(units)
-    # The exact variance of a sample variance has this term, which keeps it above 0.
+    # A sample variance varies this much even if all squared residuals are equal.
     covariance[0, 0] += 2 / residual_dof**2
     if sample.cluster:
         squared_scores *= (n_units - 1) / n_units
         covariance *= n_units / (n_units - 1)
     se = dof = skewness = 0.0
     if sample.treatment:
-        se = float(squared_scores**0.5 * design.residual_length / design.dose_length)
+        se = float(squared_scores**0.5 * regression.residual_length / regression.dose_length)
         dof = satterthwaite.dof()
         squares, cubes = powers.prod(axis=0)
         skewness = float(cubes * (n_units / squares**3) ** 0.5) if squares else 0.0
@@ -78,12 +78,12 @@ def fit_sample(sample: Sample) -> Fit:
                 "the treatment's effect, so its error would be 0."
             )
     return Fit(
-        coef=design.coef,
+        coef=regression.coef,
         se=se,
         dof=dof,
         skewness=skewness,
-        noise_variance=design.residual_length**2 / residual_dof,
-        dose_variance=design.dose_length**2 / (residual_dof + 1),
+        noise_variance=regression.residual_length**2 / residual_dof,
+        dose_variance=regression.dose_length**2 / (residual_dof + 1),
         variance_covariance=covariance,
         residual_dof=residual_dof,
         n_units=n_units,
@@ -91,7 +91,7 @@ def fit_sample(sample: Sample) -> Fit:
 
 
 def _squares_and_cubes(units: Units) -> Array:
-    """Return those sums of the units' weights in the coefficient, and of their mean residuals."""
+    """Return Σv² and Σv³, for v the units' weights in the coefficient and their residuals."""
     weight, noise, squares = units.dose, units.residual, units.dose * units.dose
     if units.starts is not None:
         sizes = np.diff(units.starts, append=len(noise))

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from repairkit.tables.reading.column import Column
-from repairkit.tables.regression.design import Block, Design
 from repairkit.tables.regression.factors import Factors, Rows
-from repairkit.validation import Array, Values
+from repairkit.tables.regression.least_squares import FittedRows, LeastSquares
+from repairkit.validation import Array
 
 Indices: TypeAlias = NDArray[np.intp]
 
@@ -24,7 +24,7 @@ RIDGE = 1e-11
 
 
 class Units(NamedTuple):
-    """Some whole units: their rows, each row's figures as in a `Block`, and its entry of a."""
+    """Some whole units: their rows, each row's figures as in a `FittedRows`, and its entry of a."""
 
     rows: Rows
     dose: Array
@@ -41,14 +41,14 @@ class Units(NamedTuple):
         return _total(values, self.starts)
 
 
-def leave_out(design: Design) -> Iterator[Units]:
+def leave_out(regression: LeastSquares) -> Iterator[Units]:
     """Yield every unit of the sample once: its clusters if it has any, and else its rows."""
-    cluster = design.sample.cluster
+    cluster = regression.sample.cluster
     if cluster:
-        yield from _leave_out_clusters(design, cluster)
+        yield from _leave_out_clusters(regression, cluster)
         return
-    for rows in design.slices():
-        block = design.block(rows)
+    for rows in regression.slices():
+        block = regression.block(rows)
         yield _units(rows, block, block.dose / np.maximum(1 - block.leverage, RIDGE), None)
 
 
@@ -56,39 +56,39 @@ def _total(values: Array, starts: Indices | None) -> Array:
     return values if starts is None else np.add.reduceat(values, starts, axis=-1)
 
 
-def _units(rows: Rows, block: Block, weights: Array, starts: Indices | None) -> Units:
+def _units(rows: Rows, block: FittedRows, weights: Array, starts: Indices | None) -> Units:
     def project() -> Array:
         return _total(block.basis * weights, starts)
 
     return Units(rows, block.dose, block.residual, block.leverage, weights, starts, project)
 
 
-def _leave_out_clusters(design: Design, cluster: Column) -> Iterator[Units]:
-    order, sizes = _group_by_size(design, cluster)
+def _leave_out_clusters(regression: LeastSquares, cluster: Column) -> Iterator[Units]:
+    order, sizes = _group_by_size(regression, cluster)
     edges = np.append(0, np.cumsum(sizes))
-    n_small = np.count_nonzero(sizes <= max(design.block_rows, design.basis_width))
-    cuts = np.searchsorted(edges, np.arange(0, edges[n_small], design.block_rows))
+    n_small = np.count_nonzero(sizes <= max(regression.block_rows, regression.basis_width))
+    cuts = np.searchsorted(edges, np.arange(0, edges[n_small], regression.block_rows))
     for first, last in pairwise(np.unique(np.append(cuts, n_small))):
         rows, starts = order[edges[first] : edges[last]], edges[first:last] - edges[first]
-        block = design.block(rows)
-        if design.factors:
-            cells = _Cells(design.factors, rows, starts)
+        block = regression.block(rows)
+        if regression.factors:
+            cells = _Cells(regression.factors, rows, starts)
             weights = cells.inflate(_solve(cells.inflate(block.basis), sizes[first:last]))
         else:
             weights = _solve(block.basis, sizes[first:last])
         yield _units(rows, block, weights, starts)
     for start, stop in pairwise(edges[n_small:]):
-        yield _leave_out_large_cluster(design, order[start:stop])
+        yield _leave_out_large_cluster(regression, order[start:stop])
 
 
-def _leave_out_large_cluster(design: Design, rows: Indices) -> Units:
+def _leave_out_large_cluster(regression: LeastSquares, rows: Indices) -> Units:
     """Do as `_solve` does, in two passes that never hold the cluster's whole basis."""
-    parts = list(design.slices(len(rows)))
-    starts, width = np.zeros(1, dtype=np.intp), design.basis_width
-    cells = _Cells(design.factors, rows, starts) if design.factors else None
+    parts = list(regression.slices(len(rows)))
+    starts, width = np.zeros(1, dtype=np.intp), regression.basis_width
+    cells = _Cells(regression.factors, rows, starts) if regression.factors else None
     gram, sums = np.zeros((width, width)), np.zeros((width, len(cells.starts) if cells else 0))
     for part in parts:
-        basis = design.block(rows[part]).basis
+        basis = regression.block(rows[part]).basis
         gram += basis @ basis.T
         if cells:
             cells.add_sums(sums, basis, part.start)
@@ -98,7 +98,7 @@ def _leave_out_large_cluster(design: Design, rows: Indices) -> Units:
     combination = _solve_gram(gram[None])[0]
     figures = np.empty((4, len(rows)))
     for part in parts:
-        block = design.block(rows[part])
+        block = regression.block(rows[part])
         figures[:, part] = (
             block.dose,
             block.residual,
@@ -111,16 +111,16 @@ def _leave_out_large_cluster(design: Design, rows: Indices) -> Units:
     return Units(rows, dose, residual, leverage, weights, starts, lambda: gram @ combination)
 
 
-def _group_by_size(design: Design, cluster: Column) -> tuple[Indices, Indices]:
+def _group_by_size(regression: LeastSquares, cluster: Column) -> tuple[Indices, Indices]:
     """Order the rows by cluster size, then cluster, then absorbed level. Return the sizes too."""
     sizes = np.bincount(cluster.values)
     by_size = np.argsort(sizes, kind="stable")
     ranks = np.empty_like(by_size)
     ranks[by_size] = np.arange(len(sizes))
     keys = ranks[cluster.values]
-    if design.factors:
-        keys *= len(design.factors.counts)
-        keys += design.factors.codes
+    if regression.factors:
+        keys *= len(regression.factors.counts)
+        keys += regression.factors.codes
     # A stable sort keeps rows in their order in memory, and is a radix sort on small integers.
     return np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable"), sizes[by_size]
 
@@ -128,8 +128,8 @@ def _group_by_size(design: Design, cluster: Column) -> tuple[Indices, Indices]:
 class _Cells:
     """The runs of rows that share a cluster and an absorbed level.
 
-    For those levels alone, (I − H_gg)^(−1/2) inflates each cell's mean. After that they can be
-    forgotten.
+    The absorbed levels' part of (I − H_gg)^(−1/2) only scales each cell's mean, so it needs no
+    matrix.
     """
 
     def __init__(self, factors: Factors, rows: Indices, cluster_starts: Indices) -> None:
@@ -139,7 +139,7 @@ class _Cells:
         self.starts = np.flatnonzero(is_start)
         self._sizes = np.diff(self.starts, append=len(codes))
         left = 1 - self._sizes / factors.counts[codes[self.starts]]
-        # A level that lies within one cluster has mean 0 there already.
+        # A level that lies wholly in one cluster was centred there, so it needs no scaling.
         self._left = np.where(left > 0, left, 1.0)
 
     def gains(self, power: float) -> Array:
@@ -179,7 +179,7 @@ def _solve(basis: Array, sizes: Indices) -> Array:
     return np.concatenate(pieces)
 
 
-def _solve_gram(grams: Array) -> Values:
+def _solve_gram(grams: Array) -> Array:
     """Return the last column of (I − FᵀF)⁺ for each FᵀF in a stack."""
     identity = np.eye(grams.shape[-1])
-    return np.linalg.solve((1 + RIDGE) * identity - grams, identity[None, :, -1:])
+    return np.asarray(np.linalg.solve((1 + RIDGE) * identity - grams, identity[None, :, -1:]))

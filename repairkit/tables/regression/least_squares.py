@@ -17,13 +17,17 @@ _BLOCK_CELLS = 98304
 _BASIS_CELLS = 2**20
 #: Below this eigenvalue of the correlations, cross-products lose digits and QR takes over.
 _WELL_CONDITIONED = 1e-5
-#: Shares of a column's length below which a covariate is redundant, the treatment is explained
-#: by the covariates, and nothing but rounding is left.
-_REDUNDANT, _EXPLAINED, _ROUNDING = 1e-7, 1e-5, 1e-12
+#: A covariate is dropped if the others leave less than this share of its length.
+_REDUNDANT = 1e-7
+#: The treatment is refused if the covariates leave less than this share of its length.
+_EXPLAINED = 1e-5
+#: The share of a column's length that our own arithmetic can leave behind as rounding.
+_ROUNDING = 1e-12
+#: A column that was computed, such as a sum of shares, may be off by this many float spacings.
 _COMPUTED_SPACINGS = 32
 
 
-class Block:
+class FittedRows:
     """Some rows of the fitted regression. Over all rows, each variable has length 1.
 
     Attributes
@@ -49,7 +53,7 @@ class Block:
         return self._numeric
 
 
-class Design:
+class LeastSquares:
     """The regression of a sample's outcome on its treatment, an intercept and its covariates.
 
     Attributes
@@ -93,9 +97,9 @@ class Design:
         for start in range(0, n_rows or self.sample.n_rows, self.block_rows):
             yield slice(start, start + self.block_rows)
 
-    def block(self, rows: Rows) -> Block:
+    def block(self, rows: Rows) -> FittedRows:
         """Return the regressors, residuals and leverages of some rows."""
-        return Block(self._transform @ self._load(rows), self.factors, rows)
+        return FittedRows(self._transform @ self._load(rows), self.factors, rows)
 
     def _load(self, rows: Rows) -> Array:
         """Return the numeric columns, shifted and free of the categoricals."""
@@ -118,7 +122,6 @@ class Design:
         lengths, spreads = np.sqrt(gram.diagonal()), np.sqrt(gram.diagonal() + explained)
         spacing = np.finfo(float).eps * np.abs(self._shifts) * self.sample.n_rows**0.5
         floors = _ROUNDING * spreads + 2 * spacing
-        # A constant covariate that was computed, such as a sum of shares, gathers more rounding.
         floors[: self._n_controls] += _COMPUTED_SPACINGS * spacing[: self._n_controls]
         varies = lengths > floors
         scale = lengths[varies]
@@ -166,7 +169,7 @@ class Design:
         sample, factors = self.sample, self.factors
         rank = numeric_rank + (len(factors.counts) + factors.n_further if factors else 0)
         self.residual_dof = sample.n_rows - rank
-        # The rank cannot pass the number of rows, where it would understate the need.
+        # With fewer rows than columns the rank is capped, so the message counts columns.
         needed = rank if self.residual_dof > 0 else self._nominal_rank()
         columns = f", with {self._covariates()},"
         require_rows(sample.name, sample.n_rows, needed, sample.notes, columns)

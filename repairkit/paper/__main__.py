@@ -12,7 +12,7 @@ from repairkit.paper.suites import SUITES
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command. Return 1 if a figure is out of tolerance and its source is not at fault."""
+    """Run the command. Return 1 if a figure is out of tolerance."""
     parser = argparse.ArgumentParser(
         prog="python -m repairkit.paper",
         description="Rerun the paper's experiments and set its figures beside ours.",
@@ -47,10 +47,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for line in differing.itertuples():
         print(
             f"DIFFERS in {line.suite}: {line.quantity}. Source: {line.expected}. "
-            f"Ours: {line.measured}. Tolerance: {line.tolerance}. {line.erratum}".strip()
+            f"Ours: {line.measured}. Tolerance: {line.tolerance}."
         )
     print(f"The report is {options.out / REPORT}")
-    return int((differing["erratum"] == "").any())
+    return int(not differing.empty)
 
 
 if __name__ == "__main__":

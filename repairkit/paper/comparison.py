@@ -9,12 +9,11 @@ NOISE = 0.04
 #: The number of draws that the paper seems to use.
 PAPER_DRAWS = 20_000
 
-STATED, INFERRED, DIRECTION, OURS = "stated", "inferred", "direction", "ours"
+STATED, INFERRED, DIRECTION = "stated", "inferred", "direction"
 BASES = {
     STATED: "The source gives the setting. The formulas behind it are our reconstruction.",
     INFERRED: "We inferred part of the setting (†), so agreement is a fit, not a check.",
     DIRECTION: "The paper's grid is unknown. We chose one, and compare the direction only.",
-    OURS: "Not from a publication: our own theory, or a separate implementation of the model.",
 }
 
 
@@ -28,11 +27,8 @@ class Comparison:
         What is compared, the source's figure, ours, and what counts as agreement.
     agrees : bool
         Whether our figure is within the tolerance.
-    basis : {"stated", "inferred", "direction", "ours"}
+    basis : {"stated", "inferred", "direction"}
         How much an agreement is worth.
-    erratum : str
-        Why the source's figure is wrong, where another comparison shows that. The line is still
-        reported as differing, but it does not fail the command.
     """
 
     quantity: str
@@ -41,7 +37,6 @@ class Comparison:
     tolerance: str
     agrees: bool
     basis: str
-    erratum: str = ""
 
 
 def within(quantity: str, expected: str, value: float, margin: float, basis: str) -> Comparison:
@@ -50,12 +45,10 @@ def within(quantity: str, expected: str, value: float, margin: float, basis: str
     return Comparison(quantity, expected, f"{value:.5g}", f"± {margin:.2g}", agrees, basis)
 
 
-def relative(
-    quantity: str, expected: str, value: float, basis: str = STATED, noise: float = NOISE
-) -> Comparison:
+def relative(quantity: str, expected: str, value: float, basis: str = STATED) -> Comparison:
     """Compare a Monte Carlo mean."""
-    agrees = bool(abs(value / float(expected) - 1) <= noise)
-    return Comparison(quantity, expected, f"{value:.4g}", f"± {noise:.0%}", agrees, basis)
+    agrees = bool(abs(value / float(expected) - 1) <= NOISE)
+    return Comparison(quantity, expected, f"{value:.4g}", f"± {NOISE:.0%}", agrees, basis)
 
 
 def logarithm(

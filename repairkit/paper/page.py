@@ -51,7 +51,6 @@ def render(suites: Mapping[str, Any], pictures: Mapping[str, bytes], not_run: li
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>repairkit beside the paper</title><style>{_STYLE}</style></head><body>",
             f"<h1>repairkit beside the paper</h1><p>Of all comparisons: {_tally(lines)}</p>",
-            *_errata(lines),
             f"<p>Not run: {escape(', '.join(not_run))}.</p>" if not_run else "",
             _INTRODUCTION,
             _table(["Basis", "What agreement is worth", "Result"], bases),
@@ -78,20 +77,11 @@ def _section(name: str, entry: dict[str, Any], picture: bytes) -> str:
         [
             f'<h2 id="{escape(name)}">{title}</h2><p>{escape(entry["setting"])}</p>',
             _table(["Quantity", "Source", "Ours", "Tolerance", "Basis", "Result"], rows),
-            *_errata(entry["comparisons"]),
             f"<p>{escape(entry['remark'])}</p>" if entry["remark"] else "",
             f'<img alt="Chart: {title}" src="data:image/png;base64,{b64encode(picture).decode()}">',
             f"<p><small>{escape(method)}</small></p>",
         ]
     )
-
-
-def _errata(lines: list[dict[str, Any]]) -> list[str]:
-    return [
-        f"<p><b>A known difference</b> in {escape(line['quantity'])}. {escape(line['erratum'])}</p>"
-        for line in lines
-        if line["erratum"]
-    ]
 
 
 def _table(header: list[str], rows: Iterable[list[str]]) -> str:

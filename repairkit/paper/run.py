@@ -48,7 +48,7 @@ def reproduce(
     -------
     DataFrame
         The comparisons of the suites that were run. ``agrees`` is False where one is out of
-        tolerance, and ``erratum`` says so where the source has been shown to be at fault.
+        tolerance.
     """
     given = [suites] if isinstance(suites, str) else suites
     names = list(dict.fromkeys(SUITES if given is None else given))

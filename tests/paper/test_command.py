@@ -17,9 +17,9 @@ from repairkit.assessors import PooledQ
 from repairkit.paper import comparison, reproduce
 from repairkit.paper.__main__ import main
 from repairkit.paper.suite import Bench, Findings, Suite, canvas
-from repairkit.paper.suites import SUITES, references
+from repairkit.paper.suites import SUITES
 
-SLOW = ("stress", "references")
+SLOW = ("stress",)
 
 
 def contents(folder):
@@ -73,22 +73,6 @@ def test_stress_grid_has_1920_cells_and_its_directions_hold_on_a_part():
 
     findings = SUITES["stress"].run(Thinned(seed=0, rtol=0.02, n_jobs=1))
     assert [line.agrees for line in findings.comparisons] == [True] * 3
-
-
-def test_a_known_difference_is_reported_and_excused_only_by_its_closed_form(
-    tmp_path, monkeypatch, capsys
-):
-    budget = (1024, 1024**3, 32)
-    monkeypatch.setattr(references, "PROTOTYPE", {budget: references.PROTOTYPE[budget]})
-    command = [str(tmp_path), "--suite", "references", "--jobs", "1"]
-    assert main(command) == 0
-    assert "Source: 10.7. Ours: 12." in capsys.readouterr().out
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "✗ 16 of 17 agree" in page
-    assert "A known difference" in page
-
-    monkeypatch.setattr(references, "_wrong_sign_peak", lambda *_: 10.7)
-    assert main(command) == 1
 
 
 def test_a_broken_rule_fails_the_command_and_is_reported(tmp_path, monkeypatch, capsys):

@@ -74,15 +74,16 @@ def test_risk_of_the_mean_method_matches_quadrature(target, centre, noise):
 
 
 @pytest.mark.parametrize(("growth", "regime"), [(1, "mean"), (1.5, "joint"), (3, "variance")])
-def test_worst_risk_of_the_joint_method_has_the_slope_of_each_regime(growth, regime):
+@pytest.mark.parametrize("power", [1.25, 1.5, 1.75])
+def test_risk_of_the_joint_method_has_the_slope_of_each_regime(growth, regime, power):
     risks, rates = [], []
-    for k in (2**10, 2**20):
+    for k in (2**14, 2**24):
         m = round(k**growth)
-        states = [Scenario(h=h, m=m, n=m, k=k) for h in 2.0 ** -np.arange(0, 16, 0.5)]
-        risks.append(max(mse(JointStrength(), state) for state in states))
+        states = [Scenario(h=h, m=m, n=m, k=k) for h in 2.0 ** -np.arange(0, 20, 0.5)]
+        risks.append(max(mse(JointStrength(power=power), state) for state in states))
         precision = theory.auxiliary_precision(m, m, k)
         assert theory.strength_regime(m, k, precision) == regime
-        rates.append(theory.target_rate("residual_strength", m, k, precision))
+        rates.append(theory.target_rate("residual_strength", m, k, precision, power=power))
     measured, expected = (np.log2(last / first) / 10 for first, last in (risks, rates))
     assert measured == pytest.approx(expected, abs=0.04)
 

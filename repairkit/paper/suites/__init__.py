@@ -1,8 +1,7 @@
-"""The paper's nine suites, and the figures from other sources."""
+"""The paper's nine suites."""
 
 from repairkit.paper.suites.abstention import GATING, TAILS, VARIANCE_BOUND
 from repairkit.paper.suites.clipped_mean import RATE_SELECTED, STEIN, TARGETS
-from repairkit.paper.suites.references import REFERENCES
 from repairkit.paper.suites.robustness import CONTAMINATION, STRESS
 from repairkit.paper.suites.strength import STRENGTH
 
@@ -18,6 +17,5 @@ SUITES = {
         CONTAMINATION,
         STRESS,
         VARIANCE_BOUND,
-        REFERENCES,
     )
 }

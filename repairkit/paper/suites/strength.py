@@ -1,13 +1,9 @@
 """The suite on the residual strength |h|ᵖ."""
 
-import math
-
-import pandas as pd
-
-from repairkit import RepairPipeline, theory
+from repairkit import RepairPipeline
 from repairkit.assessors import JointStrength, MeanStrength, VarianceStrength
-from repairkit.paper.comparison import OURS, Comparison, claim, within
-from repairkit.paper.suite import Bench, Findings, Suite, canvas, rows_of, worst_rows
+from repairkit.paper.comparison import claim
+from repairkit.paper.suite import Bench, Findings, Suite, canvas, worst_rows
 from repairkit.plotting import RiskDisplay
 
 _POWER = "assessor__power"
@@ -15,7 +11,6 @@ _COUNTS = [2**8, 2**14, 2**20]
 #: With m = n = k^growth, these fall in the three regimes.
 _GROWTH_NAMES = {1: "k", 1.5: "k√k", 3: "k³"}
 _GROWTHS = list(_GROWTH_NAMES)
-_SLOPE_MARGIN = 0.05
 
 
 def _strength(bench: Bench) -> Findings:
@@ -39,8 +34,6 @@ def _strength(bench: Bench) -> Findings:
         quantity = f"Cells where the joint method beats the {rival} method"
         found = f"{wins.sum()} of {len(wins)}"
         comparisons.append(claim(quantity, published, found, "more than half", wins.mean() > 0.5))
-    paths = rows_of(worst, "joint").groupby([_POWER, "growth"])
-    comparisons += [_slope(power, path) for (power, _), path in paths]
 
     figure, axes = canvas(columns=3)
     for ax, growth in zip(axes, _GROWTHS, strict=True):
@@ -58,26 +51,12 @@ def _strength(bench: Bench) -> Findings:
     return Findings(frame, figure, comparisons, remark)
 
 
-def _slope(power: float, path: pd.DataFrame) -> Comparison:
-    """Compare the slope in log k, between the last two counts, with that of the rate."""
-    ends = list(path.tail(2).itertuples())
-    channels = [(end.m, end.k, theory.auxiliary_precision(end.m, end.n, end.k)) for end in ends]
-    rates = [theory.target_rate("residual_strength", *each, power=power) for each in channels]
-    expected, measured = (
-        math.log(last / first, ends[1].k / ends[0].k)
-        for first, last in (rates, [end.assessment_mse for end in ends])
-    )
-    regime = theory.strength_regime(*channels[1])
-    quantity = f"Slope of the joint method's worst MSE, p = {power}, {regime} regime"
-    return within(quantity, f"{expected:.3f}", measured, _SLOPE_MARGIN, OURS)
-
-
 STRENGTH = Suite(
     "strength",
     "Residual strength",
     "Our 27 cells: p = 1.25, 1.5 and 1.75, k = 2⁸, 2¹⁴ and 2²⁰, and m = n = k, k√k and k³, one for "
     "each regime. A cell's risk is the worst over 36 values of h. The three methods and their "
-    "rates are our reconstruction. Slopes are of log MSE in log k, between the last two counts.",
+    "rates are our reconstruction.",
     _strength,
     rtol=3e-3,
 )

@@ -51,7 +51,7 @@ def auxiliary_precision(
 
 
 def log_richness(k: int, precision: float) -> float:
-    """Return ℓ = log(1/(k²E)): how far the variance channel reaches below the 1/k² floor.
+    """Return ℓ = log(1/(k²E)), the log of the factor by which Q's error E lies below 1/k².
 
     Parameters
     ----------
@@ -77,7 +77,7 @@ def has_frontier(k: int, precision: float) -> bool:
 
 
 def sign_exponent(z: float, k: int, *, tau_max: float = _PAPER_TAU_MAX) -> float:
-    """Return ψ(z) = 2z/(U + z/k), the exponent at which an allowance buys off wrong signs.
+    """Return ψ(z) = 2z/(U + z/k). With allowance z/k, wrong signs cost about exp(−ψ)/k².
 
     Parameters
     ----------
@@ -104,7 +104,7 @@ def frontier_exponent(
     The arguments are those of `sign_exponent` and `log_richness`.
     """
     z, tau_max = check_real("z", z, above=0), check_real("tau_max", tau_max, above=0)
-    return min(_frontier_richness(k, precision), 2 * z / tau_max)
+    return min(_checked_richness(k, precision), 2 * z / tau_max)
 
 
 def frontier(
@@ -144,7 +144,7 @@ def critical_allowance(k: int, precision: float, *, tau_max: float = _PAPER_TAU_
 
     The arguments are those of `frontier_exponent`.
     """
-    return _allowance_at(_frontier_richness(k, precision), k, tau_max)
+    return _inverse_sign_exponent(_checked_richness(k, precision), k, tau_max)
 
 
 def critical_window(
@@ -155,9 +155,9 @@ def critical_window(
     Only the order of the width has a basis in the paper; the constant 1 is our choice. The upper
     end is infinite if ψ never gets there. The arguments are those of `frontier_exponent`.
     """
-    richness = _frontier_richness(k, precision)
+    richness = _checked_richness(k, precision)
     margin = math.sqrt(richness * math.log(richness))
-    low, high = (_allowance_at(richness + side * margin, k, tau_max) for side in (-1, 1))
+    low, high = (_inverse_sign_exponent(richness + side * margin, k, tau_max) for side in (-1, 1))
     return low, high
 
 
@@ -181,17 +181,17 @@ def target_rate(target: str, m: int, k: int, precision: float, *, power: float =
     """
     check_choice("target", target, TARGETS)
     k, precision = _check_channels(k, precision)
-    fewer = min(k, check_count("m", m, at_least=1))
+    smaller_count = min(k, check_count("m", m, at_least=1))
     p = check_real("power", power, above=1, below=2)
     strength_rates: dict[str, float] = {
-        "mean": 1 / fewer,
-        "joint": precision ** (p - 1) * fewer ** (p - 2),
+        "mean": 1 / smaller_count,
+        "joint": precision ** (p - 1) * smaller_count ** (p - 2),
         "variance": precision ** (p / 2),
     }
     return {
         "gain": min(precision, 1 / k) + 1 / k**2,
         "potential": min(precision, 1 / k),
-        "population": min(precision, 1 / fewer),
+        "population": min(precision, 1 / smaller_count),
         "residual_strength": strength_rates[strength_regime(m, k, precision)],
         "total_strength": 1 / k,
     }[target]
@@ -204,10 +204,10 @@ def strength_regime(m: int, k: int, precision: float) -> str:
     those of `target_rate`.
     """
     k, precision = _check_channels(k, precision)
-    fewer = min(k, check_count("m", m, at_least=1))
-    if precision * fewer >= 1:
+    smaller_count = min(k, check_count("m", m, at_least=1))
+    if precision * smaller_count >= 1:
         return "mean"
-    return "joint" if precision * fewer**2 >= 1 else "variance"
+    return "joint" if precision * smaller_count**2 >= 1 else "variance"
 
 
 def acquisition_cost(
@@ -238,7 +238,7 @@ def _check_channels(k: int, precision: float) -> tuple[int, float]:
     return check_count("k", k, at_least=1), check_real("precision", precision, above=0)
 
 
-def _frontier_richness(k: int, precision: float) -> float:
+def _checked_richness(k: int, precision: float) -> float:
     richness = log_richness(k, precision)
     if not has_frontier(k, precision):
         raise ValueError(
@@ -248,7 +248,7 @@ def _frontier_richness(k: int, precision: float) -> float:
     return richness
 
 
-def _allowance_at(exponent: float, k: int, tau_max: float) -> float:
-    """Invert ψ, which rises towards 2k."""
+def _inverse_sign_exponent(exponent: float, k: int, tau_max: float) -> float:
+    """Return the z at which ψ(z) is the exponent. ψ never reaches 2k."""
     tau_max = check_real("tau_max", tau_max, above=0)
     return tau_max * exponent / (2 - exponent / k) if exponent < 2 * k else math.inf

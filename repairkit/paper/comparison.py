@@ -10,11 +10,6 @@ NOISE = 0.04
 PAPER_DRAWS = 20_000
 
 STATED, INFERRED, DIRECTION = "stated", "inferred", "direction"
-BASES = {
-    STATED: "The source gives the setting. The formulas behind it are our reconstruction.",
-    INFERRED: "We inferred part of the setting (†), so agreement is a fit, not a check.",
-    DIRECTION: "The paper's grid is unknown. We chose one, and compare the direction only.",
-}
 
 
 @dataclass(frozen=True)
@@ -28,7 +23,7 @@ class Comparison:
     agrees : bool
         Whether our figure is within the tolerance.
     basis : {"stated", "inferred", "direction"}
-        How much an agreement is worth.
+        Whether the paper states the setting, we inferred part of it, or we chose our own grid.
     """
 
     quantity: str
@@ -39,7 +34,7 @@ class Comparison:
     basis: str
 
 
-def within(quantity: str, expected: str, value: float, margin: float, basis: str) -> Comparison:
+def _within(quantity: str, expected: str, value: float, margin: float, basis: str) -> Comparison:
     """Compare a figure to an absolute margin."""
     agrees = bool(abs(value - float(expected)) <= margin)
     return Comparison(quantity, expected, f"{value:.5g}", f"± {margin:.2g}", agrees, basis)
@@ -54,15 +49,15 @@ def relative(quantity: str, expected: str, value: float, basis: str = STATED) ->
 def logarithm(
     quantity: str, expected: str, value: float, basis: str, divisor: float = 1
 ) -> Comparison:
-    """Compare the log of a mean, over ``divisor``. The source's rounding counts here."""
+    """Compare the log of a mean, over ``divisor``. The paper's rounding widens the margin."""
     rounding = 0.5 * 10 ** int(Decimal(expected).as_tuple().exponent)
-    return within(quantity, expected, value, NOISE / divisor + rounding, basis)
+    return _within(quantity, expected, value, NOISE / divisor + rounding, basis)
 
 
 def probability(quantity: str, expected: str, value: float, basis: str = STATED) -> Comparison:
     """Compare a share of the paper's draws, to three binomial standard errors."""
     share = float(expected)
-    return within(
+    return _within(
         quantity, expected, value, 3 * math.sqrt(share * (1 - share) / PAPER_DRAWS), basis
     )
 

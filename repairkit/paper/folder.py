@@ -12,8 +12,8 @@ MANIFEST = "manifest.json"
 _FORMAT = "repairkit.paper/1"
 
 
-class Folder:
-    """A folder that may hold an earlier run, and files that are none of our business.
+class OutputFolder:
+    """A folder that may hold an earlier run, and the user's own files.
 
     Attributes
     ----------
@@ -31,6 +31,7 @@ class Folder:
             raise PermissionError(f"out must be a folder that can be written; got {str(path)!r}.")
         self.path = path
         manifest = self._read_manifest()
+        # Only names that the folder lists are read, so a manifest cannot point outside it.
         present = set(os.listdir(path))
         self.digests = {
             name: digest

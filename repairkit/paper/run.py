@@ -1,5 +1,6 @@
 """Run suites, and write what they found."""
 
+import inspect
 import io
 import os
 from collections.abc import Callable, Sequence
@@ -11,9 +12,9 @@ from typing import Any
 import pandas as pd
 
 from repairkit.evaluation import versions
-from repairkit.paper.folder import Folder
+from repairkit.paper.folder import OutputFolder
 from repairkit.paper.page import render
-from repairkit.paper.suite import Bench, Suite
+from repairkit.paper.suite import SuiteRunner
 from repairkit.paper.suites import SUITES
 from repairkit.validation import check_choice, check_count
 
@@ -56,22 +57,23 @@ def reproduce(
         raise ValueError(f"suites must name at least one of {', '.join(SUITES)}; got none.")
     for name in names:
         check_choice("suites", name, SUITES)
-    seed = check_count("seed", seed)
+    runner = SuiteRunner(check_count("seed", seed), n_jobs)
     path = Path(out).expanduser()
     to_write = [REPORT, COMPARISONS, *(file for name in names for file in _file_names(name))]
-    Folder(path, to_write)
+    # This refuses, before any work, a folder in which a user's file would be replaced.
+    OutputFolder(path, to_write)
 
     entries = {}
     files: dict[str, bytes] = {}
     for name in names:
-        entries[name], contents = _run_suite(SUITES[name], seed, n_jobs)
+        entries[name], contents = _run_suite(name, runner)
         files.update(zip(_file_names(name), contents, strict=True))
         if announce:
             agreed = [line["agrees"] for line in entries[name]["comparisons"]]
             announce(f"{name}: {sum(agreed)} of {len(agreed)} agree")
 
     # The folder may have changed while the suites ran.
-    folder = Folder(path, to_write)
+    folder = OutputFolder(path, to_write)
     known = folder.suites | entries
     shown = {name: known[name] for name in SUITES if name in known}
     pictures = {name: files.get(f"{name}.png") or folder.read(f"{name}.png") for name in shown}
@@ -85,19 +87,19 @@ def _file_names(suite: str) -> list[str]:
     return [f"{suite}.csv", f"{suite}.png"]
 
 
-def _run_suite(suite: Suite, seed: int, n_jobs: int) -> tuple[dict[str, Any], list[bytes]]:
+def _run_suite(name: str, runner: SuiteRunner) -> tuple[dict[str, Any], list[bytes]]:
     """Return a suite's entry in the manifest, and the contents of its files."""
-    findings = suite.run(Bench(seed, suite.rtol, n_jobs))
+    findings = SUITES[name](runner)
+    title, _, setting = (inspect.getdoc(SUITES[name]) or name).partition(".\n\n")
     findings.figure.savefig(picture := io.BytesIO(), format="png", dpi=130)
     entry = {
-        "title": suite.title,
-        "setting": suite.setting,
-        "seed": seed,
-        "rtol": suite.rtol,
+        "title": title,
+        "setting": setting,
+        "seed": runner.seed,
         "versions": versions() | {"matplotlib": version("matplotlib")},
         "rows": len(findings.frame),
         "rows_short_of_rtol": int((findings.frame["status"] != "ok").sum()),
-        "files": _file_names(suite.name),
+        "files": _file_names(name),
         "remark": findings.remark,
         "comparisons": [asdict(comparison) for comparison in findings.comparisons],
     }
@@ -112,5 +114,5 @@ def _comparisons(entries: dict[str, Any]) -> pd.DataFrame:
 
 def _csv(frame: pd.DataFrame) -> bytes:
     text: str = frame.to_csv(index=False, lineterminator="\n")
-    # The mark tells a spreadsheet that the Greek letters are UTF-8.
+    # A byte order mark tells a spreadsheet that the Greek letters are UTF-8.
     return text.encode("utf-8-sig" if not text.isascii() else "ascii")

@@ -10,31 +10,22 @@ from matplotlib.figure import Figure
 from repairkit import Evaluator, RepairPipeline, Results
 from repairkit.paper.comparison import Comparison
 
-#: The paper's usual budget and allowance, for ``derive``.
-CUBIC: dict[str, Callable[..., Any]] = {"m": lambda k: k**3, "n": lambda m: m}
+#: For ``derive``: the paper's usual budget m = n = k³, and η from the scaled allowance z = kη.
+CUBIC_BUDGET: dict[str, Callable[..., Any]] = {"m": lambda k: k**3, "n": lambda m: m}
 ALLOWANCE: dict[str, Callable[..., Any]] = {"eta": lambda z, k: z / k}
 
 
 @dataclass(frozen=True)
-class Bench:
-    """The seed, the accuracy and the workers of one suite."""
+class SuiteRunner:
+    """Measures risks for a suite, with the command's seed and workers."""
 
     seed: int
-    rtol: float
     n_jobs: int
 
     def evaluate(self, pipelines: Mapping[str, RepairPipeline], grid: Any, **more: Any) -> Results:
         """Run an Evaluator. A cell that fails stops it, so no figure can rest on part of a grid."""
-        return Evaluator(
-            pipelines,
-            grid,
-            rtol=self.rtol,
-            random_state=self.seed,
-            n_jobs=self.n_jobs,
-            on_error="raise",
-            progress=False,
-            **more,
-        ).run()
+        shared: dict[str, Any] = {"random_state": self.seed, "n_jobs": self.n_jobs}
+        return Evaluator(pipelines, grid, on_error="raise", progress=False, **shared, **more).run()
 
 
 @dataclass(frozen=True)
@@ -47,18 +38,7 @@ class Findings:
     remark: str = ""
 
 
-@dataclass(frozen=True)
-class Suite:
-    """One experiment: its name on the command line, its setting in words, and its code."""
-
-    name: str
-    title: str
-    setting: str
-    run: Callable[[Bench], Findings]
-    rtol: float = 1e-3
-
-
-def canvas(rows: int = 1, columns: int = 1) -> tuple[Figure, Any]:
+def new_figure(rows: int = 1, columns: int = 1) -> tuple[Figure, Any]:
     """Return a figure and its axes, without pyplot, so that no window opens."""
     size = (8.5, 4.2) if rows * columns == 1 else (11, 3.7 * rows)
     figure = Figure(figsize=size, layout="constrained")
@@ -71,6 +51,6 @@ def rows_of(frame: pd.DataFrame, pipeline: str, **keys: Any) -> pd.DataFrame:
     return frame[(frame[wanted.index] == wanted).all(axis=1)]
 
 
-def worst_rows(frame: pd.DataFrame, figure: str, *keys: str) -> pd.DataFrame:
+def largest_rows(frame: pd.DataFrame, figure: str, *keys: str) -> pd.DataFrame:
     """Return the row with the largest figure, for each pipeline and value of the keys."""
     return frame.loc[frame.groupby(["pipeline", *keys], sort=False)[figure].idxmax()]

@@ -1,5 +1,6 @@
 """What a learner does with each pair of signals."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -14,10 +15,11 @@ from repairkit.model.scenario import Scenario
 from repairkit.plotting import style
 from repairkit.validation import Array, check_count, check_real, check_type
 
-_KEPT = "0.75"
+_KEPT_GREY = "0.75"
 _MAX_RESOLUTION = 2000
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class DecisionDisplay:
     """A learner's move a − b as a function of the experiment's shift M − b and of Q.
 
@@ -40,22 +42,25 @@ class DecisionDisplay:
         Where it was drawn.
     surface_ : QuadMesh
         The coloured map.
+
+    See Also
+    --------
+    RiskDisplay : What those moves cost.
+
+    Examples
+    --------
+    >>> from repairkit.learners import DiagnosticAbstention
+    >>> scenario = Scenario(h=0.7, m=10**6, n=10**6, k=1024)
+    >>> display = DecisionDisplay.from_estimator(DiagnosticAbstention(eta=0.06), scenario)
+    >>> bool(display.move[display.squared_bias < 0.03].any())  # it ignores a small bias
+    False
     """
 
-    def __init__(
-        self,
-        *,
-        shift: Array,
-        squared_bias: Array,
-        move: Array,
-        name: str = "",
-        observed: tuple[float, float] | None = None,
-    ) -> None:
-        self.shift = shift
-        self.squared_bias = squared_bias
-        self.move = move
-        self.name = name
-        self.observed = observed
+    shift: Array
+    squared_bias: Array
+    move: Array
+    name: str = ""
+    observed: tuple[float, float] | None = None
 
     @classmethod
     def from_estimator(
@@ -97,7 +102,7 @@ class DecisionDisplay:
         base = _one_data_set(evidence)
         point = float(base.experimental_coef - base.reference), float(base.squared_bias)
         if reach is None:
-            reach = max(6 * base.experimental_se, 1.3 * abs(point[0]), 1.3 * point[1] ** 0.5)
+            reach = max(6 * float(base.experimental_se), 1.3 * abs(point[0]), 1.3 * point[1] ** 0.5)
         reach = check_real("reach", reach, above=0)
         shift = np.linspace(-reach, reach, count)
         squared_bias = np.linspace(0, min(reach, base.bounds.h_max or reach) ** 2, count)
@@ -124,7 +129,7 @@ class DecisionDisplay:
             self.shift,
             self.squared_bias,
             np.ma.masked_where(kept, self.move),
-            cmap=colormaps[style.DIVERGING].with_extremes(bad=_KEPT),
+            cmap=colormaps[style.DIVERGING].with_extremes(bad=_KEPT_GREY),
             norm=CenteredNorm(halfrange=np.abs(self.move).max() or 1.0),
             rasterized=True,
         )
@@ -138,9 +143,10 @@ class DecisionDisplay:
         )
         ax.plot(self.shift, self.shift**2, "k--", linewidth=1, label="the two channels agree")
         if kept.any():
-            ax.fill([], [], color=_KEPT, label="keeps the reference")
+            ax.fill([], [], color=_KEPT_GREY, label="keeps the reference")
         if self.observed:
             (mark,) = ax.plot(*self.observed, "o", color="white", mec="black", label="your data")
+            # A mark at Q = 0 lies on the frame, which would cut it in half.
             mark.set_clip_on(abs(self.observed[0]) > self.shift[-1] or self.observed[1] > 0)
         ax.legend(loc="upper center", fontsize="small", framealpha=0.95)
         return self

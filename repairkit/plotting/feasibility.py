@@ -1,6 +1,7 @@
 """Where a learner keeps its allowance."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,10 +18,11 @@ _MAX_TICKS = 12
 _PANELS_IN_A_ROW = 3
 
 
+@dataclass(eq=False, repr=False)
 class FeasibilityDisplay:
     """Heat maps of learning MSE / η over two grid keys. Red cells break the allowance.
 
-    Each cell is the worst over all other keys, and is grey if any row behind it has no figure.
+    Each cell is the largest over all other keys, and is grey if any row behind it has no figure.
     Create it with `from_results`.
 
     Parameters
@@ -36,12 +38,25 @@ class FeasibilityDisplay:
         Where it was drawn, with one panel for each pipeline.
     images_ : list of AxesImage
         The heat maps, which share one colour scale.
+
+    See Also
+    --------
+    repairkit.minimax.worst_case : The worst case over the whole class, and not over a grid.
+
+    Examples
+    --------
+    >>> from repairkit import Evaluator, RepairPipeline
+    >>> grid = {"h": [0, 0.3], "m": [4096], "n": [4096], "k": [4, 64], "eta": [0.1]}
+    >>> results = Evaluator({"mean": RepairPipeline()}, grid, random_state=0).run()
+    >>> FeasibilityDisplay.from_results(results, x="h", y="k").ratios["mean"].round(1)
+        0.0  0.3
+    4   5.0  5.1
+    64  0.3  0.3
     """
 
-    def __init__(self, ratios: dict[str, pd.DataFrame], *, x: str, y: str) -> None:
-        self.ratios = ratios
-        self.x = x
-        self.y = y
+    ratios: dict[str, pd.DataFrame]
+    x: str
+    y: str
 
     @classmethod
     def from_results(cls, results: Any, x: str, y: str, *, ax: Any = None) -> Self:
@@ -69,10 +84,8 @@ class FeasibilityDisplay:
         for pipeline, rows in frame.groupby("pipeline", sort=False):
             if rows["eta"].notna().any():
                 (across, columns), (up, index) = levels(rows[x]), levels(rows[y])
-                worst = np.full((len(index), len(columns)), -np.inf)
-                with np.errstate(invalid="ignore"):
-                    np.maximum.at(worst, (up, across), rows[_RATIO].to_numpy(float))
-                ratios[pipeline] = pd.DataFrame(np.where(worst < 0, np.nan, worst), index, columns)
+                cells = rows[_RATIO].groupby([up, across]).agg(pd.Series.max, skipna=False)
+                ratios[pipeline] = pd.DataFrame(cells.unstack().to_numpy(), index, columns)
         return cls(ratios, x=x, y=y).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -82,7 +95,7 @@ class FeasibilityDisplay:
         ncols = math.ceil(count / nrows)
         axes = style.panels(ax, count, (1.4 + 4.2 * ncols, 3.8 * nrows), ncols=ncols, nrows=nrows)
         largest = np.nanmax([ratios.max(axis=None) for ratios in self.ratios.values()])
-        # The breaches set the scale: how far below 1 the rest lie matters less.
+        # The scale is centred on 1 and reaches the largest ratio, within legible limits.
         reach = float(np.clip(largest, 8, 1e3))
         norm = LogNorm(1 / reach, reach)
         self.images_ = [
@@ -94,7 +107,7 @@ class FeasibilityDisplay:
         bar = self.figure_.colorbar(
             self.images_[0],
             ax=axes,
-            label="Worst learning MSE / η",
+            label="Largest learning MSE / η",
             extend="both",
             ticks=float(step) ** np.arange(-4, 5),
             format="%.3g",
@@ -118,17 +131,9 @@ class FeasibilityDisplay:
         ax.set(title=style.as_text(name), xlabel=style.axis_label(self.x))
         ax.set_ylabel(style.axis_label(self.y))
         for (row, column), value in np.ndenumerate(values if max(values.shape) <= 10 else []):
-            is_dark = value == value and abs(norm(shown[row, column]) - 0.5) > 0.3
-            ax.text(
-                column,
-                row,
-                _format_ratio(value),
-                color="white" if is_dark else "black",
-                fontweight="bold" if value > 1 else "normal",
-                fontsize=8,
-                ha="center",
-                va="center",
-            )
+            is_dark = not math.isnan(value) and abs(norm(shown[row, column]) - 0.5) > 0.3
+            look = {"color": "white" if is_dark else "black", "weight": 700 if value > 1 else 400}
+            ax.text(column, row, _format_ratio(value), look, size=8, ha="center", va="center")
         return image
 
 

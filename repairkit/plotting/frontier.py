@@ -1,5 +1,6 @@
 """The trade between learning and assessing."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +11,14 @@ from repairkit.plotting import style
 from repairkit.plotting.frames import check_frame
 
 _COLUMNS = ("eta", "rule", "kind", "assessment_mse", "feasible")
-_LIMITS: dict[str, dict[str, Any]] = {
+_LIMIT_STYLES: dict[str, dict[str, Any]] = {
     "lower_bound": {"color": "black", "marker": "_", "linewidth": 2},
     "asymptotic": {"color": style.GREY, "marker": "+", "linestyle": "dotted"},
 }
+_HOLLOW: dict[str, Any] = {"linestyle": "none", "markerfacecolor": "none", "markersize": 7}
 
 
+@dataclass(eq=False, repr=False)
 class FrontierDisplay:
     """Each rule's worst assessment MSE against the allowance η, above the lower bound.
 
@@ -32,10 +35,23 @@ class FrontierDisplay:
         Where it was drawn.
     lines_ : list of Line2D
         One for each rule, through its feasible points.
+
+    See Also
+    --------
+    repairkit.minimax.frontier : Computes the table.
+
+    Examples
+    --------
+    A table that was saved earlier will do, if it has these columns.
+
+    >>> table = pd.DataFrame(
+    ...     {"eta": [0.1, 0.2], "assessment_mse": [0.02, 0.01], "feasible": [False, True]}
+    ... ).assign(rule="my rule", kind="user")
+    >>> FrontierDisplay.from_table(table).lines_[0].get_ydata().tolist()
+    [nan, 0.01]
     """
 
-    def __init__(self, table: pd.DataFrame) -> None:
-        self.table = table
+    table: pd.DataFrame
 
     @classmethod
     def from_table(cls, table: pd.DataFrame, *, ax: Axes | None = None) -> Self:
@@ -62,22 +78,17 @@ class FrontierDisplay:
         (ax,) = style.panels(ax, 1, (8.5, 4.4))
         risk = self.table["assessment_mse"].astype(float)
         table = self.table.assign(risk=risk.where(np.isfinite(risk) & (risk > 0)))
-        rules = list(table.loc[~table["kind"].isin(_LIMITS), "rule"].unique())
+        rules = list(table.loc[~table["kind"].isin(_LIMIT_STYLES), "rule"].unique())
         self.lines_ = []
         for (rule, kind), rows in table.groupby(["rule", "kind"], sort=False):
             rows = rows.sort_values("eta")
             if rows["risk"].isna().all():
                 continue
-            look = _LIMITS.get(kind) or style.series_style(rules.index(rule))
+            look = _LIMIT_STYLES.get(kind) or style.series_style(rules.index(rule))
             feasible = rows["feasible"].astype(bool)
             label = style.as_text(rule)
             self.lines_ += ax.plot(rows["eta"], rows["risk"].where(feasible), label=label, **look)
-            hollow: dict[str, Any] = look | {
-                "linestyle": "none",
-                "markerfacecolor": "none",
-                "markersize": 7,
-            }
-            ax.plot(rows["eta"], rows["risk"].mask(feasible), **hollow)
+            ax.plot(rows["eta"], rows["risk"].mask(feasible), **(look | _HOLLOW))
         if table.loc[~table["feasible"].astype(bool), "risk"].notna().any():
             ax.plot([], [], "o", color=style.GREY, fillstyle="none", label="hollow: breaks η")
         style.choose_scales(ax, table["eta"], table["risk"])

@@ -1,6 +1,7 @@
 """A risk against a grid key."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +14,12 @@ from repairkit.validation import check_choice
 
 MAX_LINES = 20
 _DASHES = ("solid", "dashed", "dotted", "dashdot")
-_BELOW: dict[str, Any] = {"marker": "$\\downarrow$", "markersize": 9, "linestyle": "none"}
+_DOWN_ARROW: dict[str, Any] = {"marker": "$\\downarrow$", "markersize": 9, "linestyle": "none"}
+#: Values this many powers of ten below all the rest are drawn as arrows.
 _GAP_DECADES = 8
 
 
+@dataclass(eq=False, repr=False)
 class RiskDisplay:
     """One figure of the results against a grid key, with bands of ±2 standard errors.
 
@@ -35,12 +38,23 @@ class RiskDisplay:
         Where it was drawn.
     lines_ : list of Line2D
         One for each pipeline and setting.
+
+    See Also
+    --------
+    FeasibilityDisplay : The learning MSE over two grid keys.
+
+    Examples
+    --------
+    >>> from repairkit import Evaluator, RepairPipeline
+    >>> grid = {"h": [0, 0.3], "m": [4096], "n": [4096], "k": [16, 64, 256]}
+    >>> results = Evaluator({"mean": RepairPipeline()}, grid, random_state=0).run()
+    >>> [line.get_label() for line in RiskDisplay.from_results(results, x="k").lines_]
+    ['mean, h=0', 'mean, h=0.3']
     """
 
-    def __init__(self, curves: pd.DataFrame, *, x: str, y: str) -> None:
-        self.curves = curves
-        self.x = x
-        self.y = y
+    curves: pd.DataFrame
+    x: str
+    y: str
 
     @classmethod
     def from_results(
@@ -82,15 +96,8 @@ class RiskDisplay:
                 f"by must tell apart the rows that share a pipeline and {x}; got {keys}. Name "
                 f"more of {grid_keys(frame)}, or pass fewer rows."
             )
-        curves = pd.DataFrame(
-            {
-                "pipeline": frame["pipeline"],
-                "setting": _describe(frame[keys]),
-                "x": frame[x],
-                "y": frame[y].astype(float),
-                "se": frame.get(f"{y}_se", np.nan),
-            }
-        )
+        curves = frame[["pipeline"]].assign(setting=_setting_labels(frame[keys]), x=frame[x])
+        curves["y"], curves["se"] = frame[y].astype(float), frame.get(f"{y}_se", np.nan)
         count = len(curves.drop_duplicates(["pipeline", "setting"]))
         if count > MAX_LINES:
             raise ValueError(
@@ -102,8 +109,8 @@ class RiskDisplay:
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw on ``ax``, or on a new figure, and return this display."""
         (ax,) = style.panels(ax, 1, (8, 4.2))
-        curves = self.curves.assign(x=self._place(ax))
-        floor = _floor(curves["y"])
+        curves = self.curves.assign(x=self._positions(ax))
+        floor = _least_shown(curves["y"])
         is_below = curves["y"] < floor
         pipelines, settings = (list(curves[name].unique()) for name in ("pipeline", "setting"))
         uses_dashes = len(pipelines) > 1 and len(settings) <= len(_DASHES)
@@ -119,20 +126,20 @@ class RiskDisplay:
                 y, se = y.repeat(2), se.repeat(2)
             if (y < floor).any():
                 on_axis = {"transform": ax.get_xaxis_transform(), "color": look["color"]}
-                ax.plot(x[y < floor], np.full_like(x, 0.03)[y < floor], **_BELOW, **on_axis)
+                ax.plot(x[y < floor], np.full_like(x, 0.03)[y < floor], **_DOWN_ARROW, **on_axis)
                 y = np.where(y < floor, np.nan, y)
             label = style.as_text(f"{pipeline}, {setting}" if setting else pipeline)
             # Hollow markers still show two lines that coincide.
             self.lines_ += ax.plot(x, y, label=label, fillstyle="none", **look)
             ax.fill_between(x, y - 2 * se, y + 2 * se, color=look["color"], alpha=0.2, linewidth=0)
         if is_below.any():
-            ax.plot([], [], **_BELOW, color=style.GREY, label="far below the axis")
+            ax.plot([], [], **_DOWN_ARROW, color=style.GREY, label="far below the axis")
         style.choose_scales(ax, curves["x"], curves["y"].mask(is_below))
         style.finish_chart(ax, style.axis_label(self.x), style.axis_label(self.y))
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
-    def _place(self, ax: Axes) -> pd.Series:
+    def _positions(self, ax: Axes) -> pd.Series:
         """Return the horizontal positions. A key that is no number gets one tick per value."""
         x = self.curves["x"]
         if is_numeric(x):
@@ -144,7 +151,7 @@ class RiskDisplay:
         return pd.Series(positions, named.index, dtype=float).reindex(x.index)
 
 
-def _floor(y: pd.Series) -> float:
+def _least_shown(y: pd.Series) -> float:
     """Return the least value to show on a log axis.
 
     A rule that nearly always abstains has a risk such as 1e-160, which would flatten the rest.
@@ -157,7 +164,7 @@ def _floor(y: pd.Series) -> float:
     return floor if descending[0] > 100 * floor else -np.inf
 
 
-def _describe(settings: pd.DataFrame) -> list[str]:
+def _setting_labels(settings: pd.DataFrame) -> list[str]:
     """Return each row's setting in words. Rows with the same words make one line."""
     texts = [(key.rpartition("__")[2], style.format_values(settings[key])) for key in settings]
     return [
@@ -173,12 +180,12 @@ def _line_keys(frame: pd.DataFrame, x: str) -> list[str]:
         return len(frame.drop_duplicates(["pipeline", *chosen, *keys]))
 
     chosen: list[str] = []
-    may_be_source = x in grid_keys(frame)
+    precedes_x = x in grid_keys(frame)
     for key in grid_keys(frame):
-        may_be_source &= key != x
+        precedes_x &= key != x
         varies_at_one_x = distinct(x, key) > distinct(x)
-        # Derived keys come last. If x is η = z/k, then k has to hold still along a line.
-        holds_a_line = may_be_source and distinct() < distinct(key) < distinct(x)
-        if varies_at_one_x or holds_a_line:
+        # x may be derived from an earlier key, as η = z/k is from k. Each k then gets a line.
+        is_source_of_x = precedes_x and distinct() < distinct(key) < distinct(x)
+        if varies_at_one_x or is_source_of_x:
             chosen.append(key)
     return chosen

@@ -15,7 +15,7 @@ BLUE, VERMILION = COLOURS[:2]
 GREY = "#666666"
 #: Blue to red through white, which keeps its order under every common colour blindness.
 DIVERGING = "RdBu_r"
-# One more than the colours, so that the pairs do not repeat.
+#: Eight markers and seven colours give 56 different pairs.
 _MARKERS = "osD^vPX*"
 _AXIS_LABELS = {
     "assessment_mse": "Assessment MSE",
@@ -38,7 +38,10 @@ _AXIS_LABELS = {
 
 
 def as_text(label: object, width: int = 44) -> str:
-    """Return a user's label in a form that matplotlib neither reads as math nor leaves out."""
+    """Wrap a user's label so that it shows as typed.
+
+    matplotlib reads ``$`` as math, and leaves a label that starts with ``_`` out of the legend.
+    """
     text = textwrap.fill(str(label), width).replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text
 

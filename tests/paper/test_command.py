@@ -6,7 +6,6 @@ import math
 import re
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +15,7 @@ from repairkit import Evaluator, RepairPipeline, paper
 from repairkit.assessors import PooledQ
 from repairkit.paper import comparison, reproduce
 from repairkit.paper.__main__ import main
-from repairkit.paper.suite import Bench, Findings, Suite, canvas
+from repairkit.paper.suite import Findings, SuiteRunner, new_figure
 from repairkit.paper.suites import SUITES
 
 SLOW = ("stress",)
@@ -32,12 +31,13 @@ def toys(monkeypatch):
     ran = []
 
     def toy(name):
-        def run(bench):
+        def run(runner):
             ran.append(name)
-            frame = pd.DataFrame({"status": ["ok", "max_draws"], "seed": bench.seed})
-            return Findings(frame, canvas()[0], [comparison.relative("G < 0 & <b>", "1", 1.01)])
+            frame = pd.DataFrame({"status": ["ok", "max_draws"], "seed": runner.seed})
+            return Findings(frame, new_figure()[0], [comparison.relative("G < 0 & <b>", "1", 1.01)])
 
-        monkeypatch.setitem(SUITES, name, Suite(name, f"Toy {name}", "Nothing.", run))
+        run.__doc__ = f"Toy {name}.\n\nNothing."
+        monkeypatch.setitem(SUITES, name, run)
 
     toy("targets")
     toy("tails")
@@ -66,12 +66,12 @@ def test_real_suites_agree_and_write_a_complete_folder(tmp_path):
 
 
 def test_stress_grid_has_1920_cells_and_its_directions_hold_on_a_part():
-    class Thinned(Bench):
+    class Thinned(SuiteRunner):
         def evaluate(self, pipelines, grid, **more):
             assert math.prod(map(len, grid.values())) == 1920
             return super().evaluate(pipelines, grid | {"k": [4096], "h": [0, 1], "z": [16]}, **more)
 
-    findings = SUITES["stress"].run(Thinned(seed=0, rtol=0.02, n_jobs=1))
+    findings = SUITES["stress"](Thinned(seed=0, n_jobs=1))
     assert [line.agrees for line in findings.comparisons] == [True] * 3
 
 
@@ -95,7 +95,7 @@ def test_a_failed_cell_stops_a_suite():
     with pytest.warns(match="1 of 2 cells failed"):
         Evaluator(pipelines, grid).run()
     with pytest.raises(ValueError, match="needs k > 0"):
-        Bench(seed=0, rtol=0.1, n_jobs=1).evaluate(pipelines, grid)
+        SuiteRunner(seed=0, n_jobs=1).evaluate(pipelines, grid)
 
 
 def test_one_suite_leaves_other_files_and_other_suites(tmp_path, toys):
@@ -138,12 +138,12 @@ def test_a_deleted_file_drops_its_suite_until_that_is_run_again(tmp_path, toys):
 
 
 def test_an_interrupted_run_leaves_the_last_one_whole(tmp_path, toys, monkeypatch):
-    def interrupt(bench):
+    def interrupt(runner):
         raise KeyboardInterrupt
 
     reproduce(tmp_path, ["targets", "tails"])
     before = contents(tmp_path)
-    monkeypatch.setitem(SUITES, "tails", replace(SUITES["tails"], run=interrupt))
+    monkeypatch.setitem(SUITES, "tails", interrupt)
     with pytest.raises(KeyboardInterrupt):
         reproduce(tmp_path, ["targets", "tails"], seed=1)
     assert contents(tmp_path) == before

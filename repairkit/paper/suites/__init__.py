@@ -1,21 +1,19 @@
-"""The paper's nine suites."""
+"""The suites, by their names on the command line.
 
-from repairkit.paper.suites.abstention import GATING, TAILS, VARIANCE_BOUND
-from repairkit.paper.suites.clipped_mean import RATE_SELECTED, STEIN, TARGETS
-from repairkit.paper.suites.robustness import CONTAMINATION, STRESS
-from repairkit.paper.suites.strength import STRENGTH
+A suite is a function from a `SuiteRunner` to `Findings`. Its docstring is its title and its
+setting, as the report shows them.
+"""
+
+from repairkit.paper.suites import abstention, clipped_mean, robustness, strength
 
 SUITES = {
-    suite.name: suite
-    for suite in (
-        TARGETS,
-        TAILS,
-        GATING,
-        STRENGTH,
-        RATE_SELECTED,
-        STEIN,
-        CONTAMINATION,
-        STRESS,
-        VARIANCE_BOUND,
-    )
+    "targets": clipped_mean.targets,
+    "tails": abstention.tails,
+    "gating": abstention.gating,
+    "strength": strength.strength,
+    "rate-selected": clipped_mean.rate_selected,
+    "stein": clipped_mean.stein,
+    "contamination": robustness.contamination,
+    "stress": robustness.stress,
+    "variance-bound": abstention.variance_bound,
 }

@@ -8,28 +8,39 @@ from repairkit import RepairPipeline, Results, theory
 from repairkit.assessors import PooledQ
 from repairkit.learners import DiagnosticAbstention
 from repairkit.paper.comparison import INFERRED, PAPER_DRAWS, claim, logarithm, relative
-from repairkit.paper.suite import ALLOWANCE, CUBIC, Bench, Findings, Suite, canvas, rows_of
+from repairkit.paper.suite import (
+    ALLOWANCE,
+    CUBIC_BUDGET,
+    Findings,
+    SuiteRunner,
+    new_figure,
+    rows_of,
+)
 from repairkit.plotting import RiskDisplay
 from repairkit.policies import FixedDirect
 
-#: ``strength`` is h²/η.
-_DERIVE = CUBIC | ALLOWANCE | {"h": lambda strength, eta: math.sqrt(strength * eta)}
-_TOP_Z = 16384
+_DERIVE = CUBIC_BUDGET | ALLOWANCE | {"h": lambda h2_per_eta, eta: math.sqrt(h2_per_eta * eta)}
+_LARGEST_Z = 16384
 
 
 def _pipeline(slack: str = "fast", *, gate: bool = True) -> RepairPipeline:
     return RepairPipeline(DiagnosticAbstention(slack=slack, gate=gate), PooledQ())
 
 
-def _tails(bench: Bench) -> Findings:
+def tails(runner: SuiteRunner) -> Findings:
+    """Rare wrong signs.
+
+    Diagnostic abstention at k = 2²⁴ and h² = 1.1η, for z = 64† to 16384†. The fixed slack is 0.1†,
+    and the definition of the exponent is inferred too.
+    """
     k = 2**24
     pipelines = {
         "fixed slack": _pipeline("fixed"),
         "fast slack": _pipeline(),
         "magnitude gate only": _pipeline("fixed", gate=False),
     }
-    grid = {"k": [k], "z": [64, 256, 1024, 4096, _TOP_Z], "strength": [1.1]}
-    frame = bench.evaluate(pipelines, grid, derive=_DERIVE).frame
+    grid = {"k": [k], "z": [64, 256, 1024, 4096, _LARGEST_Z], "h2_per_eta": [1.1]}
+    frame = runner.evaluate(pipelines, grid, derive=_DERIVE).frame
     frame["exponent"] = -(frame["log_wrong_sign_mse"] + 2 * math.log(k)) / frame["z"]
     frame["exponent_se"] = frame["log_wrong_sign_mse_se"] / frame["z"]
     frame["mse_over_E"] = frame["assessment_mse"] / theory.auxiliary_precision(k**3, k**3, k)
@@ -44,14 +55,16 @@ def _tails(bench: Bench) -> Findings:
         )
         for name, z, published in [
             ("fixed slack", 64, "0.141"),
-            ("fixed slack", _TOP_Z, "1.003"),
-            ("magnitude gate only", _TOP_Z, "0.274"),
-            ("fast slack", _TOP_Z, "0.989"),
+            ("fixed slack", _LARGEST_Z, "1.003"),
+            ("magnitude gate only", _LARGEST_Z, "0.274"),
+            ("fast slack", _LARGEST_Z, "0.989"),
         ]
     ]
     total = rows_of(frame, "fixed slack").set_index("z")["mse_over_E"]
-    comparisons.append(relative(f"Total MSE / E at z = {_TOP_Z}", "8", total[_TOP_Z], INFERRED))
-    figure, ax = canvas()
+    comparisons.append(
+        relative(f"Total MSE / E at z = {_LARGEST_Z}", "8", total[_LARGEST_Z], INFERRED)
+    )
+    figure, ax = new_figure()
     RiskDisplay.from_results(frame, "z", "exponent", ax=ax)
     ax.set(xlabel="Scaled allowance z = kη", ylabel=label)
     remark = (
@@ -61,18 +74,23 @@ def _tails(bench: Bench) -> Findings:
     return Findings(frame, figure, comparisons, remark)
 
 
-def _gating(bench: Bench) -> Findings:
-    results = bench.evaluate(
+def gating(runner: SuiteRunner) -> Findings:
+    """The gate on a clean, magnitude-rich grid.
+
+    Our grid: k = 2¹⁴, 2¹⁸ and 2²², z = 16 to 1024, and h²/η = 1.1, 2, 4 and 8. The gate removes
+    wrong signs that were already too rare to count in the total.
+    """
+    results = runner.evaluate(
         {"diagnostic gate": _pipeline(), "magnitude gate only": _pipeline(gate=False)},
-        {"k": [2**14, 2**18, 2**22], "z": [16, 64, 256, 1024], "strength": [1.1, 2, 4, 8]},
+        {"k": [2**14, 2**18, 2**22], "z": [16, 64, 256, 1024], "h2_per_eta": [1.1, 2, 4, 8]},
         derive=_DERIVE,
     )
     paired = results.compare("magnitude gate only")[["difference", "ratio", "ratio_se"]]
     frame = results.frame.join(paired)
     change = (paired["ratio"] - 1).abs().max()
-    figure, axes = canvas(columns=2)
+    figure, axes = new_figure(columns=2)
     for ax, y in zip(axes, ("assessment_mse", "log_wrong_sign_mse"), strict=True):
-        RiskDisplay.from_results(frame.query("k == 2**18 and strength == 1.1"), "z", y, ax=ax)
+        RiskDisplay.from_results(frame.query("k == 2**18 and h2_per_eta == 1.1"), "z", y, ax=ax)
         ax.set(xlabel="Scaled allowance z = kη", title="k = 2¹⁸, h² = 1.1η")
     axes[0].get_legend().remove()
     comparison = claim(
@@ -95,17 +113,23 @@ def _count_gated(results: Results, row: int) -> int:
     return int(np.sum(results.pipeline(row).clone_part("learner").threshold(evidence) > 0))
 
 
-def _variance_bound(bench: Bench) -> Findings:
+def variance_bound(runner: SuiteRunner) -> Findings:
+    """A loose variance bound.
+
+    Diagnostic abstention with the fast slack† at k = 16384, with V* = 4 and 16 and z = 16, 64 and
+    256. The published figures are at h² = 1.1η; six more values of h², which make up the 42 cells,
+    are our choice.
+    """
     grid = {
         "k": [16384],
         "z": [16, 64, 256],
-        "strength": [0.5, 0.9, 1, 1.1, 1.5, 2, 4],
+        "h2_per_eta": [0.5, 0.9, 1, 1.1, 1.5, 2, 4],
         "learner__variance_bound": [4, 16],
     }
-    results = bench.evaluate({"abstention": _pipeline()}, grid, derive=_DERIVE)
+    results = runner.evaluate({"abstention": _pipeline()}, grid, derive=_DERIVE)
     frame = results.frame
     frame["gated_draws"] = [_count_gated(results, row) for row in frame.index]
-    published = rows_of(frame, "abstention", strength=1.1)
+    published = rows_of(frame, "abstention", h2_per_eta=1.1)
     comparisons = []
     for bound, tail in [(4, "-130.3"), (16, "-78.6")]:
         row = rows_of(published, "abstention", z=256, learner__variance_bound=bound).iloc[0]
@@ -117,34 +141,10 @@ def _variance_bound(bench: Bench) -> Findings:
     gated = published.query("z < 256")["gated_draws"].sum()
     quantity = "Draws with d(Q) > 0 at z = 16 and 64"
     comparisons.append(claim(quantity, "none", str(gated), "none", gated == 0, INFERRED))
-    figure, ax = canvas()
+    figure, ax = new_figure()
     # Below the threshold the rule hardly ever repairs, and its tail is off any useful scale.
-    shown = frame.query("strength >= 1")
+    shown = frame.query("h2_per_eta >= 1")
     shown = shown.assign(pipeline="V* = " + shown["learner__variance_bound"].astype(str))
-    RiskDisplay.from_results(shown, "strength", "log_wrong_sign_mse", by="z", ax=ax)
+    RiskDisplay.from_results(shown, "h2_per_eta", "log_wrong_sign_mse", by="z", ax=ax)
     ax.set_xlabel("h² / η")
     return Findings(frame, figure, comparisons)
-
-
-TAILS = Suite(
-    "tails",
-    "Rare wrong signs",
-    "Diagnostic abstention at k = 2²⁴ and h² = 1.1η, for z = 64† to 16384†. The fixed slack is "
-    "0.1†, and the definition of the exponent is inferred too.",
-    _tails,
-)
-GATING = Suite(
-    "gating",
-    "The gate on a clean, magnitude-rich grid",
-    "Our grid: k = 2¹⁴, 2¹⁸ and 2²², z = 16 to 1024, and h²/η = 1.1, 2, 4 and 8. The gate removes "
-    "wrong signs that were already too rare to count in the total.",
-    _gating,
-)
-VARIANCE_BOUND = Suite(
-    "variance-bound",
-    "A loose variance bound",
-    "Diagnostic abstention with the fast slack† at k = 16384, with V* = 4 and 16 and z = 16, 64 "
-    "and 256. The published figures are at h² = 1.1η; six more values of h², which make up the "
-    "42 cells, are our choice.",
-    _variance_bound,
-)

@@ -3,30 +3,35 @@
 from repairkit import RepairPipeline
 from repairkit.assessors import JointStrength, MeanStrength, VarianceStrength
 from repairkit.paper.comparison import claim
-from repairkit.paper.suite import Bench, Findings, Suite, canvas, worst_rows
+from repairkit.paper.suite import Findings, SuiteRunner, largest_rows, new_figure
 from repairkit.plotting import RiskDisplay
 
 _POWER = "assessor__power"
-_COUNTS = [2**8, 2**14, 2**20]
 #: With m = n = k^growth, these fall in the three regimes.
 _GROWTH_NAMES = {1: "k", 1.5: "k√k", 3: "k³"}
-_GROWTHS = list(_GROWTH_NAMES)
 
 
-def _strength(bench: Bench) -> Findings:
+def strength(runner: SuiteRunner) -> Findings:
+    """Residual strength.
+
+    Our 27 cells: p = 1.25, 1.5 and 1.75, k = 2⁸, 2¹⁴ and 2²⁰, and m = n = k, k√k and k³, one for
+    each regime. A cell's risk is the worst over 36 values of h. The three methods and their rates
+    are our reconstruction.
+    """
     methods = {"joint": JointStrength(), "mean": MeanStrength(), "variance": VarianceStrength()}
-    frame = bench.evaluate(
+    frame = runner.evaluate(
         {name: RepairPipeline(assessor=method) for name, method in methods.items()},
         {
             _POWER: [1.25, 1.5, 1.75],
-            "growth": _GROWTHS,
-            "k": _COUNTS,
+            "growth": list(_GROWTH_NAMES),
+            "k": [2**8, 2**14, 2**20],
             "h": [0, *(2 ** (-step / 2) for step in range(35))],
         },
         derive={"m": lambda k, growth: round(k**growth), "n": lambda m: m},
+        rtol=3e-3,
     ).frame
     cell = [_POWER, "growth", "k"]
-    worst = worst_rows(frame, "assessment_mse", *cell)
+    worst = largest_rows(frame, "assessment_mse", *cell)
     risks = worst.pivot(index=cell, columns="pipeline", values="assessment_mse")
     comparisons = []
     for rival, published in [("mean", "21 of 27"), ("variance", "26 of 27")]:
@@ -35,28 +40,17 @@ def _strength(bench: Bench) -> Findings:
         found = f"{wins.sum()} of {len(wins)}"
         comparisons.append(claim(quantity, published, found, "more than half", wins.mean() > 0.5))
 
-    figure, axes = canvas(columns=3)
-    for ax, growth in zip(axes, _GROWTHS, strict=True):
+    figure, axes = new_figure(columns=3)
+    for ax, growth in zip(axes, _GROWTH_NAMES, strict=True):
         shown = worst[(worst[_POWER] == 1.5) & (worst["growth"] == growth)]
         RiskDisplay.from_results(shown, "k", by=[], ax=ax)
         ax.set(title=f"m = n = {_GROWTH_NAMES[growth]}, p = 1.5", ylabel="Worst MSE over h")
     for ax in axes[:-1]:
         ax.get_legend().remove()
     excess = (risks["joint"] / risks[["mean", "variance"]].min(axis=1)).max()
-    losses = (risks["joint"] >= risks["variance"]).xs(_GROWTHS[-1], level="growth")
+    losses = (risks["joint"] >= risks["variance"]).xs(3, level="growth")
     remark = (
         f"At m = n = k³ the variance method is the better one in {losses.sum()} of {len(losses)} "
         f"cells. The joint method's worst MSE is at most {excess:.2g} times the better rival's."
     )
     return Findings(frame, figure, comparisons, remark)
-
-
-STRENGTH = Suite(
-    "strength",
-    "Residual strength",
-    "Our 27 cells: p = 1.25, 1.5 and 1.75, k = 2⁸, 2¹⁴ and 2²⁰, and m = n = k, k√k and k³, one for "
-    "each regime. A cell's risk is the worst over 36 values of h. The three methods and their "
-    "rates are our reconstruction.",
-    _strength,
-    rtol=3e-3,
-)

@@ -10,11 +10,11 @@ from functools import cache
 from pathlib import Path
 
 from repairkit.evaluation.files import versions, write_atomically
-from repairkit.evaluation.fingerprint import Fingerprint
 from repairkit.evaluation.measure import Options
 from repairkit.evaluation.outcome import Outcome
 from repairkit.evaluation.plan import Job
 from repairkit.evaluation.seeds import run_seed
+from repairkit.fingerprint import Fingerprint
 from repairkit.pipeline import RepairPipeline
 
 

@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 
 import cloudpickle
 
-from repairkit.evaluation.fingerprint import Fingerprint
+from repairkit.fingerprint import Fingerprint
 
 _HERE: "WeakValueDictionary[str, Parcel]" = WeakValueDictionary()
 

@@ -10,11 +10,11 @@ import pandas as pd
 from scipy import stats
 from sklearn.base import BaseEstimator
 
-from repairkit.evaluation.fingerprint import Fingerprint
 from repairkit.evaluation.grid import SCENARIO_KEYS, is_part_key
 from repairkit.evaluation.outcome import Outcome
 from repairkit.evaluation.plan import Plan
 from repairkit.evaluation.settings import allowance_holders, identity
+from repairkit.fingerprint import Fingerprint
 from repairkit.model.scenario import Scenario
 from repairkit.model.targets import STRENGTH_TARGETS
 

@@ -1,18 +1,13 @@
-import threading
 import warnings
-from functools import lru_cache, partial
-from types import ModuleType
 
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
-from scipy import stats
 from sklearn.exceptions import FitFailedWarning
 
 from repairkit import Bounds, Evaluator, RepairPipeline
 from repairkit.assessors import PlugIn, PooledQ
 from repairkit.evaluation import measure
-from repairkit.evaluation.fingerprint import Fingerprint
 from repairkit.learners import DiagnosticAbstention, FunctionLearner, ProjectedFallback
 
 GRID = {"h": [0.0, 0.3], "m": [4096], "n": [4096], "k": [64]}
@@ -122,40 +117,6 @@ def test_the_probes_see_a_change_that_no_code_shows(run, tmp_path, limits):
     assert again.equals(first)
     file.write_text(limits[1])
     assert run(pipeline)[1] == 2
-
-
-def closing_over(value):
-    return lambda evidence: value
-
-
-def in_a_module(value):
-    module = ModuleType("helpers")
-    module.inner = ModuleType("helpers.inner")
-    module.inner.helper = closing_over(value)
-    return lambda evidence: module.inner.helper(evidence)
-
-
-@pytest.mark.parametrize(
-    "wrap",
-    [
-        closing_over,
-        in_a_module,
-        lambda value: lambda evidence, at=value: at,
-        lambda value: partial(max, value),
-        lambda value: lru_cache(closing_over(value)),
-        lambda value: np.vectorize(closing_over(value)),
-        lambda value: closing_over({"a": [np.full(3, value)], "lock": threading.Lock()}),
-        lambda value: type("A", (), {"at": property(closing_over(value))}),
-        lambda value: type("A", (), {"at": staticmethod(closing_over(value))}),
-        lambda value: type("A", (type("B", (), {"at": value}),), {})(),
-        lambda value: FunctionLearner(closing_over(value)).repair,
-        stats.t,
-    ],
-)
-def test_a_fingerprint_follows_what_a_rule_holds(wrap):
-    five, six = Fingerprint(wrap(5.0)).digest, Fingerprint(wrap(6.0)).digest
-    np.random.random()  # noqa: NPY002
-    assert five == Fingerprint(wrap(5.0)).digest != six
 
 
 def test_cached_cells_of_built_in_rules_are_not_prepared(run, monkeypatch):

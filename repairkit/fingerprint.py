@@ -119,13 +119,14 @@ class Fingerprint:
 
     def _object_parts(self, value: Any) -> Iterator[object]:
         """Yield an object's class, what it wraps, and the state that pickle would keep."""
+        yield type(value)
         try:
-            wrapped, reduced = getattr(value, "__wrapped__", None), value.__reduce_ex__(4)
-        except Exception:
-            is_mapping = isinstance(value, Mapping)
-            self._unread += [] if is_mapping else [id(value)]
-            wrapped, reduced = None, list(value.items()) if is_mapping else []
-        yield from (type(value), wrapped)
+            yield getattr(value, "__wrapped__", None)
+            reduced = value.__reduce_ex__(4)
+        except Exception:  # Such as a lock, a connection or a read-only view of a dict.
+            if not isinstance(value, Mapping | staticmethod | classmethod):
+                self._unread.append(id(value))
+            reduced = value.items() if isinstance(value, Mapping) else ()
         yield from (list(part) if isinstance(part, Iterator) else part for part in reduced)
 
     def _version(self, module_name: str) -> str | None:

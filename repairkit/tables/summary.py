@@ -7,13 +7,12 @@ import numpy as np
 from scipy import special
 
 from repairkit.tables.reading import Roles, Sample, read_sample
+from repairkit.tables.reading.agreement import dose_notes, require_agreement
 from repairkit.tables.regression import Fit, fit_sample
 from repairkit.validation import check_choice
 
 #: With fewer rows than this off the usual outcome in an arm, no interval holds its level.
 LEAST_EVENTS = 10
-#: Doses whose spreads differ by more than this factor are probably in different units.
-_SPREAD_RATIO = 20
 #: The tail probability at which a variance's error is widened for being estimated itself.
 _TAIL = 0.01
 #: By Edgeworth's expansion, this squared skewness of a coefficient costs a 95% interval one point.
@@ -39,7 +38,7 @@ def summarise_tables(
     if cheap is not None and getattr(cheap, "shape", (1,))[0]:
         samples.append(read_sample(cheap, "cheap", roles, drop=drop, fixed_dose=True))
     for sample in samples[1:]:
-        _require_same_coding(log, sample)
+        require_agreement(log, sample)
     # The small samples go first, so that a refusal does not wait for the large one.
     pool = [fit_sample(sample) for sample in samples[1:]]
     observed, tested = fit_sample(log), pool[0]
@@ -68,7 +67,7 @@ def summarise_tables(
         "observational_dof": _dof_under_skew(observed),
         "observational_variance_dof": 2 * tau**2 / tau_noise,
         "experimental_variance_dof": 2 * variance**2 / variance_noise,
-        "notes": (*notes, *_dose_notes(log, experiment), *_cheap_notes(*pool)),
+        "notes": (*notes, *dose_notes(log, experiment), *_cheap_notes(*pool)),
         "no_verdict_reason": _too_few_events(experiment),
     }
 
@@ -88,40 +87,6 @@ def _noise(fit: Fit, noise_weight: float, dose_weight: float = 0.0) -> float:
     weights = np.array([noise_weight, dose_weight])
     widening = special.stdtrit(fit.n_units - 1, _TAIL) / special.ndtri(_TAIL)
     return float(weights @ fit.variance_covariance @ weights * widening**2)
-
-
-def _require_same_coding(log: Sample, other: Sample) -> None:
-    if other.treatment and other.control_label != log.control_label:
-        raise other.treatment.error(
-            f"has the untreated label {other.control_label!r}, but the observational sample has "
-            f"{log.control_label!r}. That makes three labels, and a treatment must have two."
-        )
-    for first, second in zip(log.covariates, other.covariates, strict=True):
-        # With two levels, a number and a label give the same regression.
-        if bool(first.labels) != bool(second.labels) and max(first.n_levels, second.n_levels) > 2:
-            here, there = ("categorical", "numeric")[:: 1 if second.labels else -1]
-            raise second.error(
-                f"is {here}, but it is {there} in the observational sample. Give it one type."
-            )
-
-
-def _dose_notes(log: Sample, experiment: Sample) -> Iterator[str]:
-    """Point out doses that seem to be coded differently, which the data cannot settle."""
-    if not (log.treatment and experiment.treatment):
-        return
-    doses = log.treatment, experiment.treatment
-    arms = [dose.two_values() for dose in doses]
-    spreads = [dose.glimpse().std(dtype=float) for dose in doses]
-    if arms[0] and arms[1]:
-        differs = not np.isclose(arms[0][1] - arms[0][0], arms[1][1] - arms[1][0], atol=0)
-    else:
-        differs = 0 < _SPREAD_RATIO * min(spreads) < max(spreads)
-    if differs:
-        here, there = (f"{dose.values.min():g} to {dose.values.max():g}" for dose in doses)
-        yield (
-            f"Column {doses[0].name!r} runs from {here} in the observational sample and from "
-            f"{there} in the experiment. The two coefficients compare only if its unit is the same."
-        )
 
 
 def _cheap_notes(tested: Fit, cheap: Fit | None = None) -> Iterator[str]:

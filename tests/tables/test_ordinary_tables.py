@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 from repairkit import Bounds, RepairPipeline
+from repairkit.tables.reading.frames import FrameReader
 
 FIELDS = [
     *("observational_coef", "observational_se", "observational_variance", "observational_dof"),
@@ -84,6 +85,10 @@ FORMS = {
     "outcome near 1e9": (lambda t: t.assign(y=t.y + 1e9), {}),
     "all far from 0": (lambda t: t.assign(age=t.age + 10**12, dose=t.dose + 1e9), {}),
     "tiny covariate": (lambda t: t.assign(age=t.age * 1e-30), {}),
+    "arrow table": (pa.table, {}),
+    "arrow table in chunks": (lambda t: pa.concat_tables([pa.table(t[:9]), pa.table(t[9:])]), {}),
+    "arrow table of dictionaries": (lambda t: pa.table(with_unused_levels(t)), TREATED),
+    "arrow table of decimals": (lambda t: pa.table(decimals(t)), {}),
     "polars": (to_polars, {}),
     "polars narrow": (lambda t: to_polars(t, dose=pl.Boolean, age=pl.Int8, y=pl.Float32), {}),
     "polars decimal": (lambda t: to_polars(decimals(t)), {}),
@@ -122,7 +127,7 @@ def test_one_covariate_needs_no_list(fit, log, experiment):
     assert figures(alone) == figures(listed)
 
 
-@pytest.mark.parametrize("convert", [with_inferred_sites, to_polars])
+@pytest.mark.parametrize("convert", [with_inferred_sites, to_polars, pa.table])
 @pytest.mark.parametrize(
     "relabel", [lambda at: 2**62 + at, "site {}".format, lambda at: pd.Timestamp(2020, 1, at + 1)]
 )
@@ -158,6 +163,12 @@ def test_dropped_rows_are_reported_and_frames_unchanged(convert, fit, log, exper
         "Dropped 4 of 80 rows from the experimental sample: column 'y' has 2 infinite values; "
         "column 'age' has 2 missing values; column 'region' has 1 missing value."
     ) in RepairPipeline().fit(found).assess().notes
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_numbers_are_read_without_a_copy(convert):
+    reader = FrameReader(convert({"x": np.linspace(0, 1, 50)}), "observational")
+    assert np.shares_memory(reader.read("x").values, reader.read("x").values)
 
 
 def test_the_users_arrays_are_not_written_to(fit, log, experiment):

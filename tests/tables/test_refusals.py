@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from repairkit.tables.regression import factors
@@ -27,7 +28,7 @@ BAD_COLUMNS = [
     ("region", lambda t: spoil(t.region, None), {}, "1 missing value"),
     ("site", lambda t: spoil(t.site, np.nan), {"cluster": "site"}, "1 missing value"),
     ("age", lambda t: t.age.map("{},5".format), {}, "numbers stored as text"),
-    ("age", lambda t: t.dose.map("${}0".format), {}, "numbers stored as text"),
+    ("age", lambda t: (t.site % 3).map("${}0".format), {}, "numbers stored as text"),
     ("age", lambda t: t.site.map("{}.000,00 €".format), {}, "numbers stored as text"),
     ("age", lambda t: t.site.map(" -{}% ".format), {}, "numbers stored as text"),
     ("age", lambda t: t.site.map("{} kg".format), {}, "numbers stored as text"),
@@ -64,8 +65,15 @@ BAD_COLUMNS = [
 ]
 
 
-@pytest.mark.parametrize("convert", [lambda table: table, pl.from_pandas], ids=["pandas", "polars"])
-@pytest.mark.parametrize("sample", ["observational", "experimental"])
+@pytest.mark.parametrize(
+    ("sample", "convert"),
+    [
+        ("observational", pd.DataFrame),
+        ("experimental", pd.DataFrame),
+        ("observational", pl.from_pandas),
+        ("experimental", pa.table),
+    ],
+)
 @pytest.mark.parametrize(("column", "values", "options", "cause"), BAD_COLUMNS)
 def test_bad_column(column, values, options, cause, sample, convert, fit, log, experiment):
     tables = {"observational": log, "experimental": experiment}

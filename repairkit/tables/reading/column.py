@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -34,6 +36,16 @@ class Column:
     def with_numbers(self, values: NDArray[Any]) -> Self:
         """Return this column with other numbers in it."""
         return replace(self, values=values, labels=None)
+
+    def as_numbers(self) -> Self:
+        """Return the column as numbers if every label is one, as in a column of Decimals."""
+        labels = self.labels
+        if labels is None or not all(isinstance(at, Real | Decimal | np.bool_) for at in labels):
+            return self
+        # Code −1 picks the NaN at the end.
+        values = np.array([*labels, np.nan], dtype=float)[self.values]
+        is_integer = all(isinstance(label, Integral) for label in labels)
+        return type(self)(self.sample, self.name, values, is_integer=is_integer)
 
     def subset(self, keep: NDArray[np.bool_]) -> Self:
         """Return some complete rows, without the labels that they do not use."""

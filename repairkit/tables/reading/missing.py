@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from repairkit.tables.reading.column import Column, count_of
-from repairkit.validation import Values
 
+#: Rows scanned at a time, so that they stay in the processor's cache.
 _SCAN_ROWS = 16384
 #: Fourth powers of the outcome, in units of the dose, must neither overflow nor vanish.
 _SMALLEST, _LARGEST = 1e-35, 1e35
@@ -15,7 +15,7 @@ def complete_rows(
     columns: list[Column], *, drop: bool
 ) -> tuple[NDArray[np.bool_] | None, str | None]:
     """Return which rows to keep and a note on the others, or two Nones if all are complete."""
-    keep: Values = np.True_
+    incomplete: list[NDArray[np.bool_]] = []
     findings = {}
     for column in _suspects(columns):
         values = column.values
@@ -27,10 +27,10 @@ def complete_rows(
         counts = [count_of(int(bad.sum()), noun) for noun, bad in flaws.items() if bad.any()]
         if counts:
             findings[column.name] = f"column {column.name!r} has {' and '.join(counts)}"
-            keep = keep & ~np.logical_or.reduce(list(flaws.values()))
+            incomplete += flaws.values()
     if not findings:
         return None, None
-    kept = np.asarray(keep)
+    kept = ~np.logical_or.reduce(incomplete)
     sample, found = columns[0].sample, "; ".join(findings.values())
     share = f"{kept.size - int(kept.sum()):,} of {count_of(kept.size, 'row')}"
     if not drop:

@@ -4,12 +4,16 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-
-from repairkit.tables.reading.column import Column, count_of, quote
-from repairkit.tables.reading.frames import Table, numbers_from_labels, open_table
+from repairkit.tables.reading.coding import (
+    code_treatment,
+    read_covariate,
+    read_outcome,
+    read_treatment,
+)
+from repairkit.tables.reading.column import Column, count_of
+from repairkit.tables.reading.frames import FrameReader
 from repairkit.tables.reading.missing import complete_rows
-from repairkit.tables.reading.screening import refuse_identifier, refuse_misread_labels
+from repairkit.tables.reading.screening import refuse_identifier
 
 #: Rows to spare after the coefficients are fitted.
 LEAST_SPARE_ROWS = 3
@@ -82,7 +86,7 @@ def read_sample(
     Parameters
     ----------
     frame : DataFrame
-        A pandas or polars frame. It is never changed.
+        A pandas or polars frame, or an Arrow table. It is never changed.
     name : str
         What messages call this sample.
     roles : Roles
@@ -92,8 +96,7 @@ def read_sample(
     fixed_dose : bool, default=False
         Whether all rows have one dose. The treatment column may then be absent.
     """
-    table = open_table(frame, name)
-    columns = _read_columns(table, roles, fixed_dose)
+    columns = _read_columns(FrameReader(frame, name), roles, fixed_dose)
     keep, note = complete_rows(list(columns.values()), drop=drop)
     if keep is not None:
         columns = {role: column.subset(keep) for role, column in columns.items()}
@@ -105,7 +108,7 @@ def read_sample(
     if treatment and fixed_dose:
         _require_one_dose(treatment)
     elif treatment:
-        treatment, control_label = _code_treatment(treatment, roles.treated)
+        treatment, control_label = code_treatment(treatment, roles.treated)
     for covariate in covariates:
         refuse_identifier(covariate)
     if cluster and cluster.n_levels < LEAST_CLUSTERS:
@@ -136,24 +139,15 @@ def require_rows(
         )
 
 
-def _read_columns(table: Table, roles: Roles, fixed_dose: bool) -> dict[str | int, Column]:
+def _read_columns(reader: FrameReader, roles: Roles, fixed_dose: bool) -> dict[str | int, Column]:
     columns: dict[str | int, Column] = {}
-    if not fixed_dose or roles.treatment in table.names:
-        treatment = table.read(roles.treatment)
-        # The levels of a categorical are arms, not doses, unless they are 0 and 1.
-        is_indicator = set(treatment.labels or ()) <= {0, 1}
-        columns["treatment"] = numbers_from_labels(treatment) if is_indicator else treatment
-    outcome = columns["outcome"] = numbers_from_labels(table.read(roles.outcome))
-    if outcome.labels is not None:
-        refuse_misread_labels(outcome)
-        raise outcome.error(
-            f"is the outcome, so it must be numeric or boolean; got {quote(outcome.labels)}."
-        )
+    if not fixed_dose or roles.treatment in reader.names:
+        columns["treatment"] = read_treatment(reader, roles.treatment)
+    columns["outcome"] = read_outcome(reader, roles.outcome)
     for position, name in enumerate(roles.covariates):
-        columns[position] = table.read(name)
-        refuse_misread_labels(columns[position])
+        columns[position] = read_covariate(reader, name)
     if roles.cluster is not None:
-        columns["cluster"] = table.read_labels(roles.cluster)
+        columns["cluster"] = reader.read_labels(roles.cluster)
     return columns
 
 
@@ -163,29 +157,3 @@ def _require_one_dose(treatment: Column) -> None:
             "varies, but cheap rows must all have one dose. Rows with a randomised dose belong "
             "in the experimental sample."
         )
-
-
-def _code_treatment(column: Column, treated: Any) -> tuple[Column, Any]:
-    """Return the treatment as numbers, and the label that stands for 0 if there is one."""
-    values, labels = column.values, column.labels
-    if (values == values[0]).all():
-        only = values[0].item() if labels is None else labels[0]
-        raise column.error(f"is constant: every row has {only!r}, so no effect can be measured.")
-    if labels is None and treated is None:
-        return column, None
-    if labels is None:
-        found, values = np.unique(values, return_inverse=True)
-        labels = found.tolist()
-    if len(labels) > 2 or treated is None:
-        refuse_misread_labels(column)
-    if len(labels) > 2:
-        raise column.error(
-            f"has {len(labels):,} labels ({quote(labels)}), but a labelled treatment must have "
-            "two. Keep two arms, or give a numeric dose and leave out treated=."
-        )
-    if treated not in labels:
-        raise column.error(
-            f"has the labels {quote(labels)}. Name the treated one with treated=; got {treated!r}."
-        )
-    position = labels.index(treated)
-    return column.with_numbers(values == position), labels[1 - position]

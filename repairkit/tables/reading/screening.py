@@ -2,22 +2,21 @@
 
 import datetime
 import re
-from itertools import compress
-from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from repairkit.tables.reading.column import Column, count_of, quote
 
-_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽¢]|USD|EUR|GBP|CHF|JPY)"
-_DIGITS = r"(?:\d+(?:[.,'’_\s]\d+)*\.?|[.,]\d+)(?:[eE][-+]?\d+)?"
-_AMOUNT = rf"\(?[-+−]?\s?{_CURRENCY}?\s?[-+−]?{_DIGITS}\s?(?:%|{_CURRENCY})?\)?"
-_UNIT = r"(?:\s[^\W\d]{1,5}|(?!st|nd|rd|th)[a-zµ°]{1,3}|[KM]|\s?°[CF])"
-_NUMBER = re.compile(rf"{_AMOUNT}{_UNIT}?")
-#: What stays a number even in a categorical column: more than the bare digits of a code.
-_FORMATTED_NUMBER = re.compile(rf"(?![-+]?\d+$){_AMOUNT}")
+#: Up to this many values, an effect for each is as good a model as a slope.
+FEW_LEVELS = 10
+#: One number, with any signs, separators and symbols, and perhaps a short unit after it.
+_QUANTITY = re.compile(
+    r"(?:[A-Z]{0,2}[^\w\s<>≤≥#]|[A-Z]{3}\s|\s)*\d+(?:[.,'’\s]\d{3})*(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
+    r"[^\w+]*(?P<unit>(?!st|nd|rd|th)[a-zµKM]{1,3}|(?<=[\s°])[^\W\d]{1,5})?"
+)
+_CODE = re.compile(r"-?\d+(?:\.0)?")
 _ID_NAME = re.compile(r"(?:^|[\W_])(?i:id|uid|uuid)$|[a-z](?:Id|ID)$")
-_LABELS_EXAMINED = 1000
 #: A categorical with more levels than this share of the rows leaves almost none to compare.
 _ID_SHARE = 0.9
 #: Distinct integers are an ID if chance alone would have repeated this many of them.
@@ -25,68 +24,56 @@ _ID_COLLISIONS = 20
 
 
 def refuse_misread_labels(column: Column) -> None:
-    """Refuse labels that are numbers stored as text, dates or complex numbers."""
-    labels = (column.labels or [])[:_LABELS_EXAMINED]
-    if column.is_declared_category:
-        is_number = [
-            isinstance(label, str) and bool(_FORMATTED_NUMBER.fullmatch(label.strip()))
-            for label in labels
-        ]
-    else:
-        _refuse_unitless(column, labels)
-        is_number = list(map(_looks_like_number, labels))
-    if not any(is_number):
-        return
-    codes = column.glimpse()
-    in_rows = np.array(is_number)[codes[(codes >= 0) & (codes < len(labels))]]
-    if 2 * sum(is_number) >= len(labels) or 2 * in_rows.sum() > len(in_rows):
-        texts = [label for label in compress(labels, is_number) if isinstance(label, str)]
-        others = [label for label in labels if not _looks_like_number(label)]
-        found = f"numbers stored as text ({quote(texts)})" if texts else "numbers"
-        among = f", mixed with text ({quote(others)})" if others else ""
-        remedy = "make it a categorical of plain digits, or put a letter before each"
+    """Refuse labels that stand for quantities: dates, and numbers stored as text."""
+    labels = column.labels or []
+    unitless = datetime.date | datetime.time | datetime.timedelta | complex
+    if not column.is_declared_category and any(isinstance(at, unitless) for at in labels):
         raise column.error(
-            f"holds {found}{among}. Convert it to a numeric dtype. If they are codes, {remedy}."
+            f"holds complex numbers, dates or times ({quote(labels, 2)}). Convert it to real "
+            "numbers, such as days, or to a categorical for one effect per value."
+        )
+    if numbers := _numbers_as_text(labels, column.is_declared_category):
+        others = [label for label in labels if not _QUANTITY.fullmatch(str(label).strip())]
+        found = "numbers stored as text" if isinstance(numbers[0], str) else "numbers"
+        among = f", mixed with text ({quote(others)})" if others else ""
+        raise column.error(
+            f"holds {found}{among}: {quote(numbers)}. Convert it to a numeric dtype. If they are "
+            "codes, make it a categorical of plain digits, or put a letter before each."
         )
 
 
-def _looks_like_number(label: object) -> bool:
-    if isinstance(label, bytes):
-        label = label.decode(errors="replace")
-    return isinstance(label, Real) or bool(_NUMBER.fullmatch(str(label).strip()))
-
-
-def _refuse_unitless(column: Column, labels: list[object]) -> None:
-    for label in labels:
-        if isinstance(label, datetime.date | datetime.time | datetime.timedelta):
-            raise column.error(
-                "holds dates or times, which have no one unit. Convert it to numbers, such as "
-                "days, or to a categorical for one effect per value."
-            )
-        if isinstance(label, complex):
-            raise column.error(f"holds complex numbers, such as {label}; it needs real ones.")
+def _numbers_as_text(labels: list[Any], is_declared: bool) -> list[Any]:
+    """Return the labels that read as numbers, if a slope was probably meant and would differ."""
+    if len(labels) <= (FEW_LEVELS if is_declared else 2) or str not in map(type, labels):
+        return []
+    matches = {label: _QUANTITY.fullmatch(str(label).strip()) for label in labels}
+    is_few = len(labels) <= FEW_LEVELS
+    numbers = [at for at, found in matches.items() if found and not (is_few and found["unit"])]
+    digits = [str(label) for label in numbers if _CODE.fullmatch(str(label).strip())]
+    if is_few:
+        # A few whole numbers get an effect each anyway, and a band such as "1-5" is no number.
+        with_digits = [label for label in labels if re.search(r"\d", str(label))]
+        return numbers if len(digits) < len(numbers) == len(with_digits) else []
+    is_padded = any(re.match(r"0\d", text) for text in digits)
+    are_codes = len(digits) == len(labels) and (is_declared or is_padded)
+    return numbers if 2 * len(numbers) >= len(labels) and not are_codes else []
 
 
 def refuse_identifier(column: Column) -> None:
     """Refuse a covariate that names its rows and does not describe them."""
     rows = len(column.values)
-    if column.labels is not None:
-        if column.n_levels > _ID_SHARE * rows:
-            raise column.error(
-                f"looks like an ID: it has {count_of(column.n_levels, 'distinct value')} in "
-                f"{rows:,} rows, which leaves almost none to compare. Remove it from covariates."
-            )
-    elif _ID_NAME.search(str(column.name)) and column.two_values() is None:
-        raise column.error(
-            "looks like an ID by its name, and a slope on an ID means nothing. Remove it from "
-            "covariates, make it a categorical if it names groups, or rename it if it is a "
-            "quantity."
-        )
+    if column.n_levels > _ID_SHARE * rows:
+        sign = f": it has {count_of(column.n_levels, 'distinct value')} in {rows:,} rows"
+    elif column.labels is None and _ID_NAME.search(str(column.name)) and not column.two_values():
+        sign = " by its name, and a slope on an ID means nothing"
     elif column.is_integer and _avoids_repeats(column):
-        raise column.error(
-            f"looks like an ID: its {rows:,} integers are close together and never repeat. Remove "
-            "it from covariates, or convert it to floats if it is a quantity, such as a trend."
-        )
+        sign = f": its {rows:,} integers are close together and never repeat"
+    else:
+        return
+    raise column.error(
+        f"looks like an ID{sign}. Remove it from covariates. If it names groups, make it a "
+        "categorical, and if it is a quantity, give it as floats under another name."
+    )
 
 
 def _avoids_repeats(column: Column) -> bool:
@@ -94,5 +81,5 @@ def _avoids_repeats(column: Column) -> bool:
     if len(np.unique(glimpse)) < len(glimpse):
         return False
     rows, span = len(values), int(values.max()) - int(values.min()) + 1
-    is_crowded = rows**2 > 2 * _ID_COLLISIONS * span or (span == rows and rows >= 20)
+    is_crowded = rows**2 > 2 * _ID_COLLISIONS * span or span == rows >= _ID_COLLISIONS
     return is_crowded and bool(np.diff(np.sort(values)).all())

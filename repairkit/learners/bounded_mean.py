@@ -24,7 +24,8 @@ def bounded_mean_risk(bound: Values) -> Values:
     It interpolates the Bayes risks of least favourable priors, and is good to about 2e-4.
     """
     size = np.abs(bound)
-    return _ratio_to_linear()(size / (1 + size))[()] * size**2 / (1 + size**2)
+    risk: Values = _ratio_to_linear()(size / (1 + size))[()] * size**2 / (1 + size**2)
+    return risk
 
 
 @cache

@@ -53,6 +53,6 @@ def _threshold_table() -> tuple[Array, Array]:
     thresholds = np.geomspace(0.4, 37, 500)
     biases = thresholds[:, None] + np.linspace(0, 7, 141)
     unbiased = soft_threshold_risk(thresholds, 0.0)
-    excess = soft_threshold_risk(thresholds[:, None], biases) - unbiased[:, None]
+    excess = soft_threshold_risk(thresholds[:, None], biases) - np.expand_dims(unbiased, 1)
     odds = (np.max(excess / bounded_mean_risk(biases), axis=1) - 1) / unbiased
     return np.log1p(odds), thresholds

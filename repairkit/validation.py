@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[np.float64]
 #: A float for one data set, or an array with one entry per draw. Rules serve both.
 Values: TypeAlias = float | NDArray[np.floating[Any]]
+#: The same for a condition.
+Mask: TypeAlias = bool | np.bool_ | NDArray[np.bool_]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
 #: Past this, the standard error of a variance sinks into the rounding of a float64.

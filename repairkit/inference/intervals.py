@@ -1,13 +1,13 @@
 """Confidence intervals for the causal coefficient and for the realized gain."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from repairkit.model.evidence import Evidence
 from repairkit.model.margins import experimental_margin
 from repairkit.model.targets import gain
-from repairkit.validation import Values, check_level
+from repairkit.validation import Mask, Values, check_level
 from repairkit.variance.channel import VarianceChannel, may_use_channel, screening_rate
 from repairkit.variance.identity import CRITICAL_Z, FALSE_ALARM_RATE, identity_z
 
@@ -18,7 +18,11 @@ class Interval(NamedTuple):
     low: Values
     high: Values
 
-    def covers(self, value: Values) -> Values:
+    @property
+    def width(self) -> Values:
+        return self.high - self.low
+
+    def covers(self, value: Values) -> Mask:
         """Return whether ``value`` lies inside, ends included."""
         return (self.low <= value) & (value <= self.high)
 
@@ -41,7 +45,7 @@ def coef_interval(evidence: Evidence, level: float) -> Interval:
     return choose_interval(evidence, level)[0]
 
 
-def choose_interval(evidence: Evidence, level: float) -> tuple[Interval, Values]:
+def choose_interval(evidence: Evidence, level: float) -> tuple[Interval, Mask]:
     """Return the default interval for θ, and whether it uses the variance channel.
 
     It does if the identity is declared, the channel is strong and the data do not reject it.
@@ -55,16 +59,15 @@ def choose_interval(evidence: Evidence, level: float) -> tuple[Interval, Values]
         return alone, False
     is_used = channel.is_strong & (np.abs(evidence.shared(identity_z)) <= CRITICAL_Z)
     if screening_rate(error_rate) < FALSE_ALARM_RATE:
-        # A false alarm often means that M is far off, and such a level cannot afford all of them.
+        # The identity is often rejected falsely just when M is far off. Above the 95% level that
+        # would use up the error rate, so the interval that stands in is wider.
         wider = experiment_interval(evidence, screening_rate(error_rate))
         alone = _select(channel.is_strong, wider, alone)
     return _select(is_used, channel.ends(), alone), is_used
 
 
-def _select(condition: Values, ends: tuple[Values, Values], other: Interval) -> Interval:
-    low: Values = np.where(condition, ends[0], other.low)
-    high: Values = np.where(condition, ends[1], other.high)
-    return Interval(low[()], high[()])
+def _select(condition: Mask, ends: tuple[Values, Values], other: Interval) -> Interval:
+    return Interval(*(np.where(condition, *pair)[()] for pair in zip(ends, other, strict=True)))
 
 
 def map_to_gain(thetas: Interval, reference: Values, coef: Values) -> Interval:
@@ -73,6 +76,13 @@ def map_to_gain(thetas: Interval, reference: Values, coef: Values) -> Interval:
         one, other = gain(thetas.low, reference, coef), gain(thetas.high, reference, coef)
     low, high, kept = np.minimum(one, other), np.maximum(one, other), coef == reference
     return _select(kept, (0.0, 0.0), Interval(low, high)) if np.any(kept) else Interval(low, high)
+
+
+def verdict_of(gains: Interval, is_unchanged: Mask) -> Any:
+    """Return what an interval for the gain shows: a string, or an array with one for each draw."""
+    cases = [is_unchanged, gains.low > 0, gains.high < 0]
+    verdict = np.select(cases, ["unchanged", "improved", "harmed"], "inconclusive")
+    return verdict if verdict.ndim else verdict.item()
 
 
 def gain_interval(evidence: Evidence, coef: Values, level: float) -> Interval:

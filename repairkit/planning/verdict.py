@@ -1,6 +1,7 @@
 """The size of an experiment that reaches a verdict, with nothing declared."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 
 from scipy import special, stats
@@ -78,27 +79,19 @@ def experiment_size(
         change = check_real("change", change)
         if not change:
             raise ValueError("change must not be 0: the verdict is then 'unchanged' at any size.")
-        distance, multiple, improves = (
-            abs(bias - change / 2),
-            1,
-            (bias > change / 2) == (change > 0),
-        )
+        beyond_midpoint = bias - change / 2
+        distance, multiple, improves = abs(beyond_midpoint), 1, beyond_midpoint * change > 0
 
     def power_at(rows: int) -> float:
         critical = -multiple * special.stdtrit(rows - 2, tail)
         return float(stats.nct.sf(critical, rows - 2, min(distance * rows**0.5 / noise, 1e4)))
 
-    too_few, rows = _LEAST_ROWS - 1, _LEAST_ROWS
-    while power_at(rows) < power:
-        too_few, rows = rows, 2 * rows
-        if too_few > _MOST_ROWS:
-            raise ValueError(
-                f"No experiment of up to {_MOST_ROWS:.0e} rows reaches a verdict, since the gain "
-                f"is too near 0; got bias={bias:g}, change={change} and outcome_sd={outcome_sd}."
-            )
-    while rows - too_few > 1:
-        middle = (too_few + rows) // 2
-        too_few, rows = (middle, rows) if power_at(middle) < power else (too_few, middle)
+    if power_at(_MOST_ROWS) < power:
+        raise ValueError(
+            f"No experiment of up to {_MOST_ROWS:.0e} rows reaches a verdict, since the gain is "
+            f"too near 0; got bias={bias:g}, change={change} and outcome_sd={outcome_sd}."
+        )
+    rows = bisect_left(range(_MOST_ROWS), power, lo=_LEAST_ROWS, key=power_at)
     return ExperimentSize(
         rows=rows,
         power=power_at(rows),

@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 
 from repairkit.inference.intervals import Interval
 from repairkit.plotting import style
+from repairkit.report.digits import Digits, percent
 from repairkit.report.result import Report
-from repairkit.validation import check_type
+from repairkit.validation import Values, check_type
 
 _TITLE: dict[str, Any] = {"loc": "left", "fontsize": "medium"}
 
@@ -72,7 +73,8 @@ class ReportDisplay:
             points["Experiment alone"] = evidence.experimental_coef
         points["Repair"] = report.coef
         for row, (name, value) in enumerate(points.items()):
-            _mark(ax, value, row, style.VERMILION if name == "Repair" else "black")
+            colour = style.VERMILION if name == "Repair" else "black"
+            _mark(ax, value, row, colour, report.coef_interval)
         ax.set_yticks(range(len(points)), list(points))
         ax.set(ylim=(len(points) - 0.5, -0.8), xlabel="Coefficient: outcome per unit of treatment")
         ax.set_title(self._shade(ax, report.coef_interval, "the true coefficient"), **_TITLE)
@@ -82,7 +84,7 @@ class ReportDisplay:
         ax.axvline(0, color="black", linewidth=1)
         # The estimate of another target is no gain, though the interval still is.
         if report.target == "gain":
-            _mark(ax, report.estimate, 0, style.VERMILION)
+            _mark(ax, report.estimate, 0, style.VERMILION, report.gain_interval)
         ax.set_yticks([0], ["Gain"])
         ax.set(ylim=(0.6, -1), xlabel="Fall in squared error: above 0, the repair helped")
         words = self._shade(ax, report.gain_interval, "the gain")
@@ -92,23 +94,15 @@ class ReportDisplay:
     def _shade(self, ax: Axes, interval: Interval, subject: str) -> str:
         """Draw an interval behind the points, and return it in words."""
         ax.margins(x=0.12)
-        if not np.isfinite(interval).all():
+        if not np.isfinite(interval.width):
             return f"No finite interval for {subject}"
         ax.use_sticky_edges = False
-        ax.axvspan(*interval, color=style.BLUE, alpha=0.18, linewidth=0)
-        low, high = _tell_apart(*interval)
-        return f"{100 * self.report.level:g}% interval for {subject} (shaded): {low} to {high}"
+        ax.axvspan(*map(float, interval), color=style.BLUE, alpha=0.18, linewidth=0)
+        ends = Digits(interval.width).span(interval)
+        return f"{percent(self.report.level)} interval for {subject} (shaded): {ends}"
 
 
-def _mark(ax: Axes, value: float, row: int, colour: str) -> None:
+def _mark(ax: Axes, value: Values, row: int, colour: str, interval: Interval) -> None:
     ax.plot(value, row, "o", color=colour)
-    label = f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
-    ax.annotate(label, (value, row), (0, 7), textcoords="offset points", ha="center", fontsize=9)
-
-
-def _tell_apart(low: float, high: float) -> tuple[str, str]:
-    """Write the ends of an interval with enough digits to show its width."""
-    size = max(abs(low), abs(high))
-    digits = 3 + (int(np.log10(size / (high - low)).clip(0)) if high > low else 0)
-    form = ",.0f" if 10**digits <= size < 1e12 else f",.{digits}g"
-    return format(low, form), format(high, form)
+    label, point = Digits(interval.width, np.abs(value)).write(value), (float(value), row)
+    ax.annotate(label, point, (0, 7), textcoords="offset points", ha="center", fontsize=9)

@@ -1,24 +1,25 @@
 """The answer to "did the repair help?"."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from repairkit.inference.intervals import Interval, choose_interval, map_to_gain
+from repairkit.inference.intervals import choose_interval, map_to_gain, verdict_of
 from repairkit.model.evidence import Evidence
-from repairkit.report import display, wording
-from repairkit.validation import Values, check_level
+from repairkit.report import wording
+from repairkit.report.findings import Findings
+from repairkit.report.page import Page
+from repairkit.report.table import table
+from repairkit.validation import Mask, Values, check_level
 from repairkit.variance.contradictions import describe_contradictions, is_contradicted
 from repairkit.variance.identity import IdentityCheck, check_identity
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Report:
+class Report(Findings):
     """An assessment of one repair. Its fields are arrays if the evidence holds many draws.
 
-    Print it, show it in a notebook, or call `to_frame`.
+    The gain of a repair a over a reference b is (θ − b)² − (θ − a)², where θ is the true effect.
+    Print the report, show it in a notebook, or call `to_frame`. A report on another kind of
+    problem is a subclass with its own `page`.
 
     Attributes
     ----------
@@ -42,19 +43,21 @@ class Report:
     repair_withheld : bool
         Whether the experiment's estimate stands in for the coefficient of a learner that needs
         the identity, because the data contradict the bounds.
-    """
 
-    estimate: Values
-    gain_interval: Interval
-    coef_interval: Interval
-    verdict: Any
-    coef: Values
-    target: str
-    method: str
-    level: float
-    evidence: Evidence
-    uses_variance_channel: Any = False
-    repair_withheld: Any = False
+    See Also
+    --------
+    RepairPipeline.assess, assess_repair : Return one.
+
+    Examples
+    --------
+    >>> from repairkit import Evidence, assess_repair
+    >>> evidence = Evidence.from_summary(
+    ...     observational_coef=20, observational_se=0.1, experimental_coef=14, experimental_se=1
+    ... )
+    >>> report = assess_repair(evidence, 15)
+    >>> print(report.verdict, report.estimate, "{:.1f} to {:.1f}".format(*report.gain_interval))
+    improved 35.0 15.4 to 54.6
+    """
 
     @property
     def identity(self) -> IdentityCheck | None:
@@ -75,6 +78,12 @@ class Report:
     def notes(self) -> tuple[str, ...]:
         """All that a reader must know besides: contradictions, dropped rows and limits."""
         return tuple(wording.notes(self))
+
+    def page(self) -> Page:
+        """Return the words and figures that printing the report shows."""
+        method = f"The {self.target.replace('_', ' ')} is estimated by {self.method}."
+        remarks = [*self.notes, *wording.identity_summary(self), method]
+        return Page(headline=[self.sentence], table=table(self), remarks=remarks)
 
     def to_frame(self) -> pd.DataFrame:
         """Return one row for each data set, so that reports stack with `pandas.concat`."""
@@ -106,10 +115,10 @@ class Report:
         return pd.DataFrame(columns, index=range(np.size(self.coef)))
 
     def __repr__(self) -> str:
-        return display.as_text(self)
+        return self.page().as_text()
 
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        return self.page().as_html()
 
 
 def build_report(
@@ -120,27 +129,25 @@ def build_report(
     target: str,
     method: str,
     level: float,
-    repair_withheld: Values = False,
+    repair_withheld: Mask = False,
 ) -> Report:
     """Add the intervals and the verdict to an assessor's estimate."""
     thetas, uses_channel = choose_interval(evidence, level)
     gains = map_to_gain(thetas, evidence.reference, coef)
-    verdict = np.select(
-        [coef == evidence.reference, gains.low > 0, gains.high < 0],
-        ["unchanged", "improved", "harmed"],
-        "inconclusive",
-    )
-    uses_channel = np.broadcast_to(uses_channel, evidence.shape)
     return Report(
         estimate=estimate,
         gain_interval=gains,
         coef_interval=thetas,
-        verdict=verdict if evidence.shape else verdict.item(),
+        verdict=verdict_of(gains, coef == evidence.reference),
         coef=coef,
         target=target,
         method=method,
         level=check_level(level),
         evidence=evidence,
-        uses_variance_channel=uses_channel if evidence.shape else uses_channel.item(),
-        repair_withheld=repair_withheld if evidence.shape else bool(repair_withheld),
+        uses_variance_channel=_for_each_draw(uses_channel, evidence),
+        repair_withheld=_for_each_draw(repair_withheld, evidence),
     )
+
+
+def _for_each_draw(flags: Mask, evidence: Evidence) -> Mask:
+    return np.broadcast_to(flags, evidence.shape) if evidence.shape else bool(flags)

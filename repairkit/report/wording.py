@@ -1,14 +1,14 @@
 """A report's findings in plain sentences. They are ASCII, so that any terminal prints them."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from repairkit.variance.contradictions import consequence
-
-if TYPE_CHECKING:
-    from repairkit.report.result import Report
+from repairkit.report.digits import percent
+from repairkit.report.findings import Findings
+from repairkit.variance.contradictions import consequence, describe_contradictions
+from repairkit.variance.identity import check_identity
 
 _SENTENCES = {
     "improved": "The repair improved on the reference: with {level} confidence, the new "
@@ -25,12 +25,7 @@ _NO_VERDICT = "The result is inconclusive, because no verdict can be given. {rea
 _WEAK_SIGNAL = 2
 
 
-def percent(level: float) -> str:
-    """Return a confidence level as it is written in a sentence."""
-    return f"{100 * level:.10g}%"
-
-
-def sentence(report: "Report") -> str:
+def sentence(report: Findings) -> str:
     """Return the verdict of one data set, or the share of each verdict in a batch."""
     if not report.evidence.shape:
         return str(sentence_of_each(report))
@@ -38,7 +33,7 @@ def sentence(report: "Report") -> str:
     return f"Of {len(report.verdict):,} draws, the verdict is {', '.join(shares)}."
 
 
-def sentence_of_each(report: "Report") -> Any:
+def sentence_of_each(report: Findings) -> Any:
     """Return the verdict of each draw as a sentence."""
     evidence = report.evidence
     sentences = np.empty(evidence.shape, dtype=object)
@@ -54,14 +49,14 @@ def sentence_of_each(report: "Report") -> Any:
     return sentences[()]
 
 
-def notes(report: "Report") -> Iterator[str]:
+def notes(report: Findings) -> Iterator[str]:
     """Yield what qualifies the verdict, the gravest first."""
     evidence = report.evidence
-    yield from report.contradictions
-    if report.contradictions:
+    if contradictions := describe_contradictions(evidence):
+        yield from contradictions
         yield consequence(report.repair_withheld)
         yield "The intervals and the verdict do not rely on what is contradicted."
-    if evidence.no_verdict_reason and evidence.no_verdict_reason not in report.sentence:
+    if evidence.no_verdict_reason and evidence.no_verdict_reason not in sentence(report):
         yield evidence.no_verdict_reason
     yield from evidence.notes
     is_experiment = (report.coef == evidence.experimental_coef) & (report.verdict != "unchanged")
@@ -74,28 +69,22 @@ def notes(report: "Report") -> Iterator[str]:
         yield "Sampling was adaptive, so the intervals are widened to hold under optional stopping."
 
 
-def identity_summary(report: "Report") -> str | None:
+def identity_summary(report: Findings) -> list[str]:
     """Return the identity check and its part in the intervals, if there is a check."""
-    identity, evidence = report.identity, report.evidence
+    identity, evidence = check_identity(report.evidence), report.evidence
     if identity is None:
-        return None
+        return []
     if evidence.shape:
-        return (
+        return [
             f"Variance identity: rejected in {np.mean(identity.rejected):.1%} of draws, and used "
             f"by the intervals in {np.mean(report.uses_variance_channel):.1%}."
-        )
-    strength = format(identity.strength, "z.1f" if abs(identity.strength) < 1e4 else ".1e")
+        ]
+    strength = format(identity.strength, "z.1f" if np.abs(identity.strength) < 1e4 else ".1e")
     finding = "The data reject it" if identity.rejected else "The data do not reject it"
     if not identity.rejected and identity.strength < _WEAK_SIGNAL:
         finding += ", which says little with so weak a signal"
-    if report.uses_variance_channel:
-        use = "It is declared, and the intervals use it."
-    elif evidence.bounds.contamination is None:
-        use = "It is not declared, so nothing relies on it."
-    elif identity.rejected:
-        use = "The intervals rest on the experiment alone."
-    elif evidence.adaptive or evidence.no_verdict_reason:
-        use = "It is declared, but the intervals cannot use it on such data."
-    else:
-        use = "It is declared, but the variance channel is too weak to shorten the intervals."
-    return f"Variance identity: signal strength {strength}, z = {identity.z:z.1f}. {finding}. {use}"
+    use = "It is not declared, so nothing relies on it."
+    if evidence.bounds.contamination is not None:
+        use = f"It is declared, and {'' if report.uses_variance_channel else 'un'}used here."
+    figures = f"signal strength {strength}, z = {identity.z:z.1f}"
+    return [f"Variance identity: {figures}. {finding}. {use}"]

@@ -20,10 +20,10 @@ from repairkit.model.margins import (
 from repairkit.validation import Values
 from repairkit.variance.identity import FALSE_ALARM_RATE, has_variances
 
-#: The channel is strong if it promises at most this share of the experiment's own width.
+#: The channel is strong if its forecast width is at most this share of the experiment's own.
 _WORTHWHILE = 0.95
-#: The promise is made for an |h| this share of the way down to the channel's lower limit. More
-#: than this leaves only the flukes of the gap strong, which costs coverage.
+#: The width is forecast for an |h| this share of the way from its estimate to its lower limit.
+#: With a larger share, only gaps that are high by chance counted as strong, and coverage fell.
 _SHORTFALL = 0.25
 _LARGEST = 1e300
 
@@ -68,7 +68,7 @@ class VarianceChannel:
         # Two tenths of the error rate rule out a sign, and one pays for weights that are themselves
         # estimated. Above the 95% level, the identity check's false alarms take two more.
         self._rate = rate = error_rate * (0.7 if self._screening == FALSE_ALARM_RATE else 0.5)
-        # Without an experiment it is infinite, and the cap lets a weight of 0 cancel it.
+        # With no experiment the margin is infinite. The cap keeps 0 times it from being NaN.
         noise = np.minimum(experimental_margin(evidence, rate) ** 2, _LARGEST)
         baseline = observational_margin(evidence, rate) ** 2
         below, above = gap_margins(evidence, rate)
@@ -93,7 +93,8 @@ class VarianceChannel:
         self._inner = _end(inner_root, self._inner_noise, noise, trust * (2 * lowest / chord))
         promise = self._outer.margin + self._inner.margin
         promise += self._outer.weight * (outer_root - inner_root)
-        # If the gap is high by chance, M falls short of its root, and one end follows M there.
+        # If the gap is high by chance, |M − ĉ| is below its square root, and the end that gives
+        # M more weight moves further, which changes the width.
         shortfall = _SHORTFALL * (inner_root - lowest)
         promise += (self._outer.weight - self._inner.weight) * shortfall
         self.is_strong = promise <= 2 * _WORTHWHILE * experimental_margin(evidence, error_rate)
@@ -111,7 +112,7 @@ class VarianceChannel:
         is_sign_open = (size + inner.root) ** 2 <= reach * reach + widening * self._inner_noise
         other_side = np.maximum(-outer.mean(-size) - outer.margin, size - reach)
         near = np.where(is_sign_open, np.minimum(np.maximum(near, 0.0), other_side), near)
-        # The two ends have different weights, so a near contradiction could push them together.
+        # The two ends weigh M differently, so they could cross when M and the gap disagree.
         near = np.minimum(near, far - 2 * outer.margin)
         side = np.copysign(1.0, shift)
         near, far = centre + side * near, centre + side * far

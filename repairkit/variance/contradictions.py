@@ -7,7 +7,7 @@ import numpy as np
 
 from repairkit.model.evidence import Evidence
 from repairkit.model.margins import experimental_margin, observational_margin, variance_limits
-from repairkit.validation import Values
+from repairkit.validation import Mask, Values
 from repairkit.variance.identity import check_identity, has_variances
 
 #: A state on the very edge of a bound is flagged in half this share of data sets.
@@ -20,13 +20,13 @@ class ContradictionWarning(UserWarning):
 
 class _Test(NamedTuple):
     declaration: str
-    fails: Values
+    fails: Mask
     #: A template for what the data show, and the values that fill it.
     finding: str
     values: tuple[Values, ...]
 
 
-def is_contradicted(evidence: Evidence) -> Values:
+def is_contradicted(evidence: Evidence) -> Mask:
     """Return whether each draw contradicts any declaration."""
     found = np.zeros(evidence.shape, dtype=bool)
     for test in evidence.shared(_failed_tests):
@@ -47,7 +47,7 @@ def describe_contradictions(evidence: Evidence) -> tuple[str, ...]:
     return tuple(sentences)
 
 
-def consequence(repair_withheld: Values) -> str:
+def consequence(repair_withheld: Mask) -> str:
     """Return what a contradiction means for the repaired coefficient."""
     if np.any(repair_withheld):
         return (

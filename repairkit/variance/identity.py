@@ -7,7 +7,7 @@ from scipy import special
 
 from repairkit.model.evidence import Evidence
 from repairkit.model.margins import experimental_margin, gap_margins, observational_margin
-from repairkit.validation import Values
+from repairkit.validation import Mask, Values
 
 #: How often the check rejects an identity that holds, and the z-score at which it does.
 FALSE_ALARM_RATE = 0.01
@@ -32,7 +32,7 @@ class IdentityCheck:
 
     strength: Values
     z: Values
-    rejected: Values
+    rejected: Mask
 
 
 def has_variances(evidence: Evidence) -> bool:
@@ -74,9 +74,10 @@ def identity_z(evidence: Evidence) -> Values:
     )
 
     def noise(squared_bias: Values) -> Values:
-        # The floor keeps the slope above 0, for an infinite error of M to act on.
-        slope = shift + np.sqrt(np.maximum(squared_bias, 1e-300))
+        # A slope of exactly 0 times the infinite error of a missing experiment would be NaN.
+        slope: Values = shift + np.sqrt(np.maximum(squared_bias, 1e-300))
         return gap_noise + slope * slope * shift_noise
 
     compromise = nearest - excess * (gap_noise / noise(nearest))
-    return CRITICAL_Z * excess / np.sqrt(noise(compromise))
+    z: Values = CRITICAL_Z * excess / np.sqrt(noise(compromise))
+    return z

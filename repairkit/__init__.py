@@ -1,6 +1,7 @@
 """Repair a confounded coefficient with a small experiment, and know what the repair gained."""
 
 from repairkit.evaluation import Evaluator, Results
+from repairkit.model.base_scenario import BaseScenario
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
 from repairkit.model.scenario import Scenario
@@ -11,6 +12,7 @@ from repairkit.variance.contradictions import ContradictionWarning
 __version__ = "0.1.0"
 
 __all__ = [
+    "BaseScenario",
     "Bounds",
     "ContradictionWarning",
     "Evaluator",

@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from repairkit.assessors import Assessor, PlugIn, SteinOrPlugIn
 from repairkit.composite import Composite
 from repairkit.learners import ClippedMean, FunctionLearner, Learner
+from repairkit.model.base_scenario import BaseScenario
 from repairkit.model.evidence import Evidence
-from repairkit.model.scenario import Scenario
+from repairkit.model.evidence_checks import check_one_number
 from repairkit.policies import FixedDirect, Policy
 from repairkit.report.result import Report
 from repairkit.validation import Seed, Values, check_numbers, check_type
@@ -18,6 +20,9 @@ from repairkit.validation import Seed, Values, check_numbers, check_type
 
 class RepairPipeline(Composite):
     """Repair a coefficient, and assess that repair on the same data.
+
+    The learner replaces the reference b by a. The assessor estimates the realized gain,
+    G = (θ − b)² − (θ − a)², and the report adds an interval for it and a verdict.
 
     Parameters
     ----------
@@ -36,6 +41,19 @@ class RepairPipeline(Composite):
         What they were fitted on.
     coef_ : float or ndarray
         The repaired coefficient.
+
+    See Also
+    --------
+    assess_repair : Judges a coefficient that was chosen in some other way.
+    repairkit.Evaluator : Compares the risks of pipelines.
+
+    Examples
+    --------
+    >>> evidence = Evidence.from_summary(
+    ...     observational_coef=5, observational_se=0.1, experimental_coef=2, experimental_se=0.5
+    ... )
+    >>> RepairPipeline().fit(evidence).assess().verdict
+    'improved'
     """
 
     parts: ClassVar[Mapping[str, tuple[type, type]]] = {
@@ -54,7 +72,7 @@ class RepairPipeline(Composite):
         self.assessor = assessor
         self.policy = policy
 
-    def fit(self, evidence: Evidence | Scenario, random_state: Seed = None) -> Self:
+    def fit(self, evidence: Evidence | BaseScenario, random_state: Seed = None) -> Self:
         """Repair the coefficient.
 
         Parameters
@@ -68,13 +86,19 @@ class RepairPipeline(Composite):
         -------
         self
         """
-        if isinstance(evidence, Scenario):
+        if isinstance(evidence, BaseScenario):
             evidence = self.clone_part("policy").fit(evidence).sample(random_state=random_state)
-        learner: Learner = self.clone_part("learner").fit(evidence)
+        check_type("evidence", evidence, Evidence)
+        learner: Learner = clone(self.learner_for(evidence)).fit(evidence)
         assessor: Assessor = self.clone_part("assessor").fit(evidence)
         self.learner_, self.assessor_ = learner, assessor
         self.evidence_, self.coef_ = evidence, learner.coef_
         return self
+
+    def learner_for(self, problem: Evidence | BaseScenario) -> Learner:
+        """Return the learner as it was given, or the default for this kind of problem."""
+        learner: Learner = self.part("learner")
+        return learner
 
     def assess(self, level: float = 0.95) -> Report:
         """Return the estimate, the intervals of the given confidence level, and the verdict."""
@@ -110,12 +134,14 @@ def assess_repair(evidence: Evidence, coef: Any, *, level: float = 0.95) -> Repo
         optimistic if ``coef`` followed the experiment.
     """
     check_type("evidence", evidence, Evidence)
+    if not evidence.coef_shape:
+        coef = check_one_number("coef", coef)
     chosen = check_numbers("coef", coef)
-    if chosen.shape not in ((), evidence.shape):
+    if chosen.shape not in ((), evidence.coef_shape):
         raise ValueError(
             f"coef must be one number, or one for each draw; got shape {chosen.shape} for "
-            f"evidence of shape {evidence.shape}."
+            f"evidence of shape {evidence.coef_shape}."
         )
-    learner = FunctionLearner(lambda _: np.broadcast_to(chosen, evidence.shape))
-    learner.coef_ = learner.repair(evidence)[()]
+    learner = FunctionLearner(lambda _: np.broadcast_to(chosen, evidence.coef_shape))
+    learner.coef_ = np.copy(learner.repair(evidence))[()]
     return PlugIn().fit(evidence).assess(learner, level)

@@ -13,7 +13,7 @@ Array: TypeAlias = NDArray[np.float64]
 Values: TypeAlias = float | NDArray[np.floating[Any]]
 #: The same for a condition.
 Mask: TypeAlias = bool | np.bool_ | NDArray[np.bool_]
-Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
+Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | np.random.SeedSequence | None
 
 #: Past this, the standard error of a variance sinks into the rounding of a float64.
 MAX_COUNT = 2**80
@@ -72,17 +72,27 @@ def check_type(name: str, value: Any, kind: type) -> None:
         raise TypeError(f"{name} must be an instance of {kind.__name__}; got {got}.")
 
 
-def check_numbers(name: str, values: Any) -> Array:
+def check_numbers(name: str, values: Any, *, or_infinite: bool = False) -> Array:
     """Return a float64 copy of ``values`` if they are all finite numbers."""
     given = np.asarray(values)
     if given.dtype.kind not in "biuf" and not all(map(_is_number, given.flat)):
         offender = next(value for value in given.ravel().tolist() if not _is_number(value))
         raise ValueError(f"{name} must hold numbers; got {offender!r}.")
     numbers = given.astype(float)
-    bad = ~np.isfinite(numbers)
+    bad = np.isnan(numbers) if or_infinite else ~np.isfinite(numbers)
     if bad.any():
         share = f" in {bad.sum()} of {bad.size} entries" if numbers.ndim else ""
         raise ValueError(f"{name} must be finite; got {numbers[bad][0]}{share}.")
+    return numbers
+
+
+def check_positive(
+    name: str, values: Any, *, or_zero: bool = False, or_infinite: bool = False
+) -> Array:
+    """Return a float64 copy of ``values`` if they are all finite and positive."""
+    numbers = check_numbers(name, values, or_infinite=or_infinite)
+    if (numbers < 0 if or_zero else numbers <= 0).any():
+        raise ValueError(f"{name} must be {'>=' if or_zero else '>'} 0; got {numbers.min():g}.")
     return numbers
 
 

@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from repairkit.assessors.withholding import LearnerAsFitted, stand_in
-from repairkit.model.evidence import Evidence
+from repairkit.inference.intervals import gain_interval
+from repairkit.model.evidence import Evidence, VariancesWithheld
 from repairkit.model.rule_output import check_finite, check_shape
-from repairkit.model.targets import SQUARED_TARGETS, TARGETS
+from repairkit.model.targets import SQUARED_TARGETS, TARGETS, plug_in_value
 from repairkit.report.result import Report, build_report
 from repairkit.validation import Values, check_choice, check_type
-from repairkit.variance.withholding import is_withheld
+from repairkit.variance.guard import guarded
 
 
 class FittedLearner(Protocol):
@@ -21,6 +21,7 @@ class FittedLearner(Protocol):
 
     continuous: bool
     coef_: Values
+    withheld_: bool
 
     def fitted_coef(self) -> Values: ...
 
@@ -31,7 +32,7 @@ class FittedLearner(Protocol):
 
 def zero_where_kept(report: Values, evidence: Evidence, learner: FittedLearner) -> Values:
     """Return a report of the gain, set to 0 where the learner kept the reference."""
-    return np.where(learner.coef_ == evidence.reference, 0.0, report)[()]
+    return np.where(evidence.is_kept(learner.coef_), 0.0, report)[()]
 
 
 class Assessor(BaseEstimator, ABC):
@@ -46,11 +47,17 @@ class Assessor(BaseEstimator, ABC):
         The exponent p of a strength target.
     evidence_ : Evidence
         The evidence, after `fit`.
+
+    See Also
+    --------
+    repairkit.checks.check_assessor : Tests a subclass against this contract.
     """
 
     target: str = "gain"
     power: float = 1.5
     evidence_: Evidence
+    #: Whether a report clips the estimate of the gain to the interval that it shows.
+    stays_in_interval = False
 
     @abstractmethod
     def estimate(self, evidence: Evidence, learner: FittedLearner) -> Values:
@@ -69,7 +76,7 @@ class Assessor(BaseEstimator, ABC):
 
     def reported(self, evidence: Evidence, learner: FittedLearner) -> Values:
         """Return `estimate` as it is used: of checked shape, with no gain where a = b."""
-        report = check_shape(self, "estimate", self.estimate(evidence, learner), evidence)
+        report = check_shape(self, "estimate", self.estimate(evidence, learner), evidence.shape)
         return zero_where_kept(report, evidence, learner) if self.target == "gain" else report
 
     def assess(self, learner: FittedLearner, level: float = 0.95) -> Report:
@@ -93,16 +100,14 @@ class Assessor(BaseEstimator, ABC):
                 f"{type(self).__name__} is not fitted; call fit(evidence) before assess."
             )
         evidence = self.evidence_
-        coef = check_shape(learner, "repair", learner.fitted_coef(), evidence)
-        estimate = check_finite(self, "estimate", self.reported(evidence, learner))
+        coef = check_shape(learner, "repair", learner.fitted_coef(), evidence.coef_shape)
         method = self.describe(evidence, learner)
-        as_fitted = LearnerAsFitted(learner, evidence)
-        replaced = (coef == evidence.experimental_coef) & is_withheld(learner.repair, evidence)
-        withheld = replaced | is_withheld(lambda seen: self.estimate(seen, as_fitted), evidence)
-        if np.any(withheld):
-            safe = stand_in(self.target, evidence, coef, self.power)
-            estimate = np.where(withheld, safe, estimate) if evidence.shape else safe[()]
+        estimate = self._unless_withheld(evidence, learner)
+        if estimate is None:
+            estimate = self._stand_in(evidence, coef)
             method = f"PlugIn in place of {method}, where the data contradict the declared bounds"
+        if self.stays_in_interval and self.target == "gain":
+            estimate = gain_interval(evidence, coef, level).clip(estimate)
         return build_report(
             evidence,
             coef,
@@ -110,8 +115,22 @@ class Assessor(BaseEstimator, ABC):
             target=self.target,
             method=method,
             level=level,
-            repair_withheld=replaced,
+            repair_withheld=learner.withheld_,
         )
+
+    def _unless_withheld(self, evidence: Evidence, learner: FittedLearner) -> Values | None:
+        """Return the estimate, or None if either rule rests on what the data contradict."""
+        try:
+            estimate = self.reported(guarded(evidence), learner)
+        except VariancesWithheld:
+            return None
+        return None if learner.withheld_ else np.copy(check_finite(self, "estimate", estimate))[()]
+
+    def _stand_in(self, evidence: Evidence, coef: Values) -> Values:
+        """Return the plug-in value. With no M there is none, but for the gain of no move."""
+        if evidence.has_experiment or (self.target == "gain" and evidence.is_kept(coef)):
+            return plug_in_value(self.target, evidence, coef, self.power)
+        return np.nan
 
 
 class SquaredTargetAssessor(Assessor):

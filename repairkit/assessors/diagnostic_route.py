@@ -43,14 +43,14 @@ def require_stein(
 def stein(target: str, evidence: Evidence, learner: FittedLearner) -> Values:
     """Return the plug-in value less its bias."""
     optimistic = plug_in(target, evidence, learner)
-    noise = evidence.per_diagnostic(evidence.experimental_variance)
+    noise = evidence.experimental_se**2
     if target == "potential":
         return optimistic - noise
     if target == "population":
         return optimistic - noise - evidence.observational_se**2
-    slope = check_shape(learner, "derivative", learner.derivative(evidence), evidence)
+    slope = check_shape(learner, "derivative", learner.derivative(evidence), evidence.coef_shape)
     # Without an experiment the noise is infinite, but no learner can follow it.
-    bias = 2 * slope * np.where(evidence.k > 0, noise, 0.0)
+    bias = 2 * slope * np.where(evidence.has_experiment, noise, 0.0)
     return zero_where_kept(optimistic - bias, evidence, learner)
 
 
@@ -108,8 +108,11 @@ class SteinOrPlugIn(SquaredTargetAssessor):
     target : {"gain", "potential", "population"}, default="gain"
         What to report. The last two are squares, so Stein is clipped to their range.
     level : float, default=0.95
-        The level of the gain interval that Stein is clipped to.
+        The level of the gain interval that Stein is clipped to. A report with a shorter interval
+        clips it to that.
     """
+
+    stays_in_interval = True
 
     def __init__(self, target: str = "gain", *, level: float = 0.95) -> None:
         self.target = target
@@ -126,5 +129,5 @@ class SteinOrPlugIn(SquaredTargetAssessor):
     def describe(self, evidence: Evidence, learner: FittedLearner) -> str:
         if stein_objection(self.target, evidence, learner):
             return "PlugIn"
-        limits = f"the {100 * self.level:g}% interval" if self.target == "gain" else "its range"
+        limits = "the interval" if self.target == "gain" else "its range"
         return f"Stein, clipped to {limits}"

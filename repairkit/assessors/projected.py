@@ -11,7 +11,7 @@ from repairkit.composite import Composite
 from repairkit.inference.intervals import Interval, coef_interval, map_to_gain
 from repairkit.model.evidence import Evidence
 from repairkit.model.targets import SQUARED_TARGETS
-from repairkit.validation import Values, check_choice, check_type
+from repairkit.validation import Values, check_choice
 
 
 class Projected(Composite, Assessor):
@@ -39,10 +39,12 @@ class Projected(Composite, Assessor):
         self.target = target
         self.level = level
 
+    def default_part(self, name: str) -> Assessor:
+        return PooledQ(self.target)
+
     def estimate(self, evidence: Evidence, learner: FittedLearner) -> Values:
         check_choice("target", self.target, SQUARED_TARGETS)
-        base = PooledQ(self.target) if self.base is None else self.base
-        check_type("base", base, Assessor)
+        base = self.part("base")
         if base.target != self.target:
             raise ValueError(
                 f"Projected and its base must share a target; got {self.target!r} and "
@@ -71,4 +73,5 @@ class Projected(Composite, Assessor):
 
 
 def _deviations(count: Values) -> Values:
-    return np.sqrt(2 * np.log(2 * np.maximum(count, 1.0) ** 3))
+    deviations: Values = np.sqrt(2 * np.log(2 * np.maximum(count, 1.0) ** 3))
+    return deviations

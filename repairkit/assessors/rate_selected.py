@@ -6,7 +6,7 @@ from repairkit.assessors.base import FittedLearner, SquaredTargetAssessor
 from repairkit.assessors.diagnostic_route import require_stein, stein
 from repairkit.assessors.variance_route import CorrectedQ
 from repairkit.model.evidence import Evidence
-from repairkit.validation import Values
+from repairkit.validation import Mask, Values
 
 
 class RateSelected(SquaredTargetAssessor):
@@ -35,6 +35,6 @@ class RateSelected(SquaredTargetAssessor):
             return "RateSelected"
         return f"RateSelected, by the {'variance' if prefers_variance else 'diagnostic'} route"
 
-    def _prefers_variance(self, evidence: Evidence) -> Values:
+    def _prefers_variance(self, evidence: Evidence) -> Mask:
         count = np.minimum(evidence.k, evidence.m) if self.target == "population" else evidence.k
         return evidence.auxiliary_precision * count <= 1

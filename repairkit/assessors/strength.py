@@ -38,7 +38,7 @@ class MeanStrength(_Strength):
         check_choice("target", self.target, STRENGTH_TARGETS)
         if np.any(evidence.k == 0):
             raise ValueError("MeanStrength reads the experiment, so it needs k > 0; got k=0.")
-        return plug_in_value(self.target, evidence, None, self._checked_power())
+        return plug_in_value(self.target, evidence, evidence.reference, self._checked_power())
 
 
 class VarianceStrength(_Strength):

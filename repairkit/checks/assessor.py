@@ -89,8 +89,11 @@ def _check_assess(
 ) -> None:
     with must_work(assessor, "in fit or assess", "Those that it inherits are usually enough."):
         require(veteran.fit(evidence) is veteran, assessor, "must return self from fit.")
+        report, expected = veteran.assess(learner), assessor.reported(evidence, learner)
+        if assessor.stays_in_interval and assessor.target == "gain":
+            expected = report.gain_interval.clip(expected)
         require(
-            rules.agree(veteran.assess(learner).estimate, assessor.reported(evidence, learner)),
+            rules.agree(report.estimate, expected),
             assessor,
             "gives another report from fit and assess, after earlier fits, than a new copy gives "
             "from estimate. Assessors that wrap others call only estimate, so put the rule there, "

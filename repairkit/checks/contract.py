@@ -3,15 +3,16 @@
 import inspect
 import pickle
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 import cloudpickle
 import numpy as np
 from sklearn.base import clone
 
-from repairkit.evaluation.settings import identity
+from repairkit.fingerprint import Fingerprint
 from repairkit.model.scenario import Scenario
 from repairkit.validation import check_type
 
@@ -82,7 +83,7 @@ def _check_constructor(component: Any) -> None:
         "takes *args or **kwargs, which get_params cannot see. Name each parameter in __init__.",
     )
     advice = "__init__ must only store each argument under its own name; use and check it later."
-    markers = [{name: object() for name in arguments} for _ in range(2)]
+    markers = [{name: SimpleNamespace(copy=at) for name in arguments} for at in range(2)]
     with must_work(component, "to store arbitrary arguments", advice):
         one, other = (kind(**each) for each in markers)
     for name, marker in markers[0].items():
@@ -91,7 +92,7 @@ def _check_constructor(component: Any) -> None:
         )
     for name in vars(one).keys() - arguments:
         require(
-            identity(vars(one)[name]) == identity(vars(other).get(name)),
+            _digest(vars(one)[name]) == _digest(vars(other).get(name)),
             one,
             f"computes {name} in __init__, so set_params would leave it stale. {advice}",
         )
@@ -115,10 +116,10 @@ def leaving_no_trace(component: Any) -> Iterator[None]:
     """Require that a block changes neither the parameters nor a global random state."""
 
     def global_state() -> Any:
-        return random.getstate(), identity(np.random.get_state())  # noqa: NPY002
+        return random.getstate(), _digest(np.random.get_state())  # noqa: NPY002
 
     state = global_state()
-    params = {name: identity(value) for name, value in component.get_params(deep=False).items()}
+    params = {name: _digest(value) for name, value in component.get_params(deep=False).items()}
     try:
         yield
     finally:
@@ -131,7 +132,11 @@ def leaving_no_trace(component: Any) -> Iterator[None]:
         )
         for name, value in component.get_params(deep=False).items():
             require(
-                identity(value) == params[name],
+                _digest(value) == params[name],
                 component,
                 f"changes its parameter {name} while it runs. Keep the new value as {name}_.",
             )
+
+
+def _digest(value: Any) -> Hashable:
+    return Fingerprint(value).key

@@ -14,8 +14,8 @@ from repairkit.checks.contract import (
     must_work,
     require,
 )
-from repairkit.evaluation.settings import allowance_holders
 from repairkit.learners import Learner
+from repairkit.learners.allowance import give_allowance
 from repairkit.model.evidence import Evidence
 from repairkit.model.scenario import Scenario
 from repairkit.policies import FixedDirect
@@ -53,8 +53,7 @@ def check_learner(
     for seed, scenario in enumerate(checked_scenarios(scenarios, rules.SCENARIOS)):
         evidence = FixedDirect().fit(scenario).sample(rules.DRAWS, seed)
         fresh = clone(template)
-        for holder in allowance_holders(fresh).values():
-            holder.eta = 16 / max(scenario.k, 1) if holder.eta is None else holder.eta
+        give_allowance(fresh, 16 / max(scenario.k, 1), overwrite=False)
         veteran.set_params(**clone(fresh).get_params(deep=False))
         with leaving_no_trace(fresh):
             refusals.append(rules.refusal(fresh, "repair", partial(_try, fresh, evidence)))
@@ -99,10 +98,12 @@ def _scan(learner: Learner, lines: Evidence, means: Array) -> Array:
 
 def _check_continuity(learner: Learner, lines: Evidence) -> None:
     """Zoom in on the most irregular steps. A jump keeps its size, and a slope does not."""
-    se = lines.experimental_se[:, None]
+    se = np.reshape(lines.experimental_se, (-1, 1))
     # Dense near the reference, where rules turn, and out to well past the bounds.
     reach = np.arcsinh((8 * se + 2 * min(lines.bounds.coef_max, 1e3 * se.max())) / se)
-    means = lines.reference[:, None] + se * np.sinh(reach * np.linspace(-1, 1.01, _STEPS + 1))
+    means = np.reshape(lines.reference, (-1, 1)) + se * np.sinh(
+        reach * np.linspace(-1, 1.01, _STEPS + 1)
+    )
     slopes = _scan(learner, lines, means) / np.diff(means)
     surprise = np.abs(2 * slopes[:, 1:-1] - slopes[:, :-2] - slopes[:, 2:])
     line = np.repeat(np.arange(len(means)), _SUSPECTS)
@@ -127,14 +128,15 @@ def _check_derivative(learner: Learner, evidence: Evidence) -> None:
     spread = np.linspace(-4, 4, rules.DRAWS) ** 3 * evidence.experimental_se
     for on in evidence, evidence.replace(experimental_coef=evidence.reference + spread):
         own = rules.check_outputs(learner, "derivative", type(learner).derivative, on)
-        measured = Learner.derivative(learner, on)
+        measured = np.asarray(Learner.derivative(learner, on))
+        means = np.asarray(on.experimental_coef)
         errors = np.abs(own - measured) / (1 + np.abs(measured))
         worst = np.argmax(errors)
         # A difference that straddles a kink is wrong itself, so a few may disagree.
         require(
             np.mean(errors > 1e-3) <= 0.01,
             learner,
-            f"gives the derivative {own[worst]:.4g} at M={on.experimental_coef[worst]:.6g}, where "
+            f"gives the derivative {own[worst]:.4g} at M={means[worst]:.6g}, where "
             f"the slope of repair is {measured[worst]:.4g}. Correct it, or remove the method.",
         )
 

@@ -56,10 +56,8 @@ def check_policy(
         At the first breach, saying what to fix.
     """
     template = checked_instance(policy, Policy)
-    own_classes = [vars(kind) for kind in type(template).__mro__ if kind is not Policy]
     require(
-        any("n_axes" in each for each in (vars(template), *own_classes))
-        or not any("from_points" in each for each in own_classes),
+        template.n_axes or type(template).from_points is Policy.from_points,
         template,
         "has from_points but no n_axes, so it would never be used. Set n_axes on the class.",
     )

@@ -71,7 +71,7 @@ def check_outputs(rule: Any, method: str, respond: Respond, evidence: Evidence) 
         with must_work(rule, step, advice):
             values = respond(of, on)
         with must_work(rule, step, "Return one finite number for each draw, in evidence.shape."):
-            return np.array(check_finite(rule, method, check_shape(rule, method, values, on)))
+            return np.array(check_finite(rule, method, check_shape(rule, method, values, on.shape)))
 
     batch = output(rule, evidence)
     require(
@@ -81,7 +81,7 @@ def check_outputs(rule: Any, method: str, respond: Respond, evidence: Evidence) 
     )
     extremes = np.argsort(batch)[np.linspace(0, len(batch) - 1, _SINGLES).astype(int)]
     require(
-        agree([output(rule, evidence[at]) for at in extremes], batch[extremes]),
+        agree(np.array([output(rule, evidence[at]) for at in extremes]), batch[extremes]),
         rule,
         "answers a batch differently from its draws taken one at a time. Draws are separate "
         f"experiments, so {method} must take no mean, maximum or other summary across them.",

@@ -3,12 +3,10 @@
 import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
-from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 
-from repairkit.composite import fresh_copy
 from repairkit.evaluation.notices import Notice, recording
 from repairkit.evaluation.outcome import Outcome
 from repairkit.evaluation.seeds import cell_seed
@@ -16,7 +14,7 @@ from repairkit.learners import Learner
 from repairkit.model.scenario import Scenario
 from repairkit.pipeline import RepairPipeline
 from repairkit.risk import Metric, Trial, estimate_risk
-from repairkit.risk.trial import figure_names
+from repairkit.risk.trial import figures_of
 
 _PROBE_SIZE = 256
 #: The standard deviations of the wide probe's points, which reach the tails that risks turn on.
@@ -36,7 +34,7 @@ class Options(NamedTuple):
     @property
     def figures(self) -> tuple[str, ...]:
         """The names of the figures that are measured."""
-        return figure_names(self.level, self.metrics)
+        return tuple(each.name for each in figures_of(Scenario, self.level, self.metrics))
 
 
 class Prepared(NamedTuple):
@@ -50,8 +48,7 @@ def prepare(pipeline: RepairPipeline, scenario: Scenario, options: Options) -> P
     """Prepare a learner for a scenario's budget, or return the failure of all its cells."""
     with recording() as notices:
         try:
-            learner = fresh_copy(pipeline.learner)
-            learner.prepare(scenario.m, scenario.n, scenario.k, scenario.bounds)
+            learner = pipeline.learner_for(scenario).prepared(scenario.budget)
         except Exception as error:
             return _failure(error, pipeline, scenario, options)
     return Prepared(learner, tuple(notices))
@@ -89,12 +86,8 @@ def make_trial(
     pipeline: RepairPipeline, scenario: Scenario, options: Options, prepared: Prepared | None = None
 ) -> Trial:
     """Return the trial of a job. It prepares its own learner unless it is given one."""
-    if prepared is not None:
-        pipeline = RepairPipeline(assessor=pipeline.assessor, policy=pipeline.policy)
-    trial = Trial(pipeline, scenario, metrics=options.metrics, level=options.level)
-    if prepared is not None:
-        trial.learner = copy(prepared.learner)
-    return trial
+    learner = prepared.learner if prepared else None
+    return Trial(pipeline, scenario, metrics=options.metrics, level=options.level, learner=learner)
 
 
 def _failure(

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from repairkit.evaluation.grid import SCENARIO_KEYS, Cell, is_part_key, unknown_key
-from repairkit.evaluation.settings import allowance_holders, configure, identity
+from repairkit.evaluation.settings import configure, identity
+from repairkit.learners.allowance import allowance_holders
 from repairkit.model.scenario import Scenario
 from repairkit.pipeline import RepairPipeline
 from repairkit.validation import check_type

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
+from sklearn.base import clone
 
-from repairkit.composite import fresh_copy
 from repairkit.evaluation import comparison, ranking, storage
 from repairkit.evaluation.files import versions
 from repairkit.evaluation.measure import Options, make_trial
@@ -156,7 +156,7 @@ class Results:
                 "Loaded results hold no code. Build the pipeline anew, for replay(pipeline=...)."
             )
         job = self._plan.jobs[self._plan.rows[int(row)].job]
-        pipeline: RepairPipeline = fresh_copy(self._plan.pipelines[job.pipeline])
+        pipeline: RepairPipeline = clone(self._plan.pipelines[job.pipeline])
         return pipeline
 
     def traceback(self, row: int) -> str | None:

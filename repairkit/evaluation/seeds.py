@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from repairkit.composite import parameters
 from repairkit.model.scenario import Scenario
 from repairkit.validation import check_generator
 
@@ -34,7 +33,7 @@ def _outline(value: Any) -> Any:
     Functions and other objects count by name alone: two policies that share a seed do no harm.
     """
     if isinstance(value, BaseEstimator):
-        return type(value).__name__, _outline(parameters(value))
+        return type(value).__name__, _outline(value.get_params(deep=False))
     if isinstance(value, dict):
         return sorted(repr((_outline(key), _outline(at))) for key, at in value.items())
     if isinstance(value, np.ndarray | np.generic):

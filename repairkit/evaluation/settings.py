@@ -5,11 +5,9 @@ from types import FunctionType
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
-from repairkit.composite import Composite, fresh_copy, parameters
-from repairkit.inheritance import owner_of
-from repairkit.learners import Learner
+from repairkit.learners.allowance import give_allowance
 from repairkit.pipeline import RepairPipeline
 
 
@@ -19,7 +17,9 @@ def identity(value: Any, opaque: Callable[[Any], Hashable] | None = None) -> Has
     An object that cannot tell its clone for an equal is only itself, unless ``opaque`` keys it.
     """
     if isinstance(value, BaseEstimator):
-        return type(value), *(identity(each, opaque) for each in parameters(value).items())
+        return type(value), *(
+            identity(each, opaque) for each in value.get_params(deep=False).items()
+        )
     if isinstance(value, list | tuple | dict):
         members = value.items() if isinstance(value, dict) else value
         return type(value), *(identity(each, opaque) for each in members)
@@ -30,7 +30,7 @@ def identity(value: Any, opaque: Callable[[Any], Hashable] | None = None) -> Has
     except TypeError:
         return "object", (opaque or id)(value)
     is_never_copied = value is None or isinstance(value, FunctionType | type)
-    if opaque and not is_never_copied and owner_of("__eq__", type(value)) is object:
+    if opaque and not is_never_copied and type(value).__eq__ is object.__eq__:
         return "object", opaque(value)
     return isinstance(value, bool), value
 
@@ -39,34 +39,16 @@ def configure(
     pipeline: RepairPipeline, params: dict[str, Any], eta: float | None
 ) -> tuple[RepairPipeline, dict[str, Any]]:
     """Return a copy that has the values of a cell, and those of ``params`` that it took."""
-    configured = fresh_copy(pipeline)
+    configured = clone(pipeline)
     taken = {}
     # A whole part decides which nested parameters there are, so it goes first.
     for key in sorted(params, key=lambda key: key.count("__")):
         if key in configured.get_params():
-            configured.set_params(**{key: fresh_copy(params[key])})
+            configured.set_params(**{key: clone(params[key], safe=False)})
             taken[key] = params[key]
     for name in configured.parts:
         setattr(configured, name, configured.part(name))
     if eta is not None:
-        for path, learner in allowance_holders(configured.learner).items():
-            if f"{path}__eta" not in taken:
-                learner.eta = eta
+        give_allowance(configured.learner, eta)
+        configured.set_params(**{key: taken[key] for key in taken if key.endswith("__eta")})
     return configured, taken
-
-
-def allowance_holders(learner: Any, path: str = "learner") -> dict[str, Any]:
-    """Return the outermost learners that have an ``eta``. Each decides what its own parts get."""
-    params = parameters(learner)
-    if "eta" in params:
-        return {path: learner}
-    holders = {}
-    for name, value in params.items():
-        if value is None and isinstance(learner, Composite) and name in learner.parts:
-            value = learner.part(name)
-            setattr(learner, name, value)
-        members = enumerate(value) if isinstance(value, list | tuple) else [("", value)]
-        for position, member in members:
-            if isinstance(member, Learner):
-                holders.update(allowance_holders(member, f"{path}__{name}{position}"))
-    return holders

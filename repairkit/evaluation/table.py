@@ -13,8 +13,9 @@ from sklearn.base import BaseEstimator
 from repairkit.evaluation.grid import SCENARIO_KEYS, is_part_key
 from repairkit.evaluation.outcome import Outcome
 from repairkit.evaluation.plan import Plan
-from repairkit.evaluation.settings import allowance_holders, identity
+from repairkit.evaluation.settings import identity
 from repairkit.fingerprint import Fingerprint
+from repairkit.learners.allowance import allowance_holders
 from repairkit.model.scenario import Scenario
 from repairkit.model.targets import STRENGTH_TARGETS
 
@@ -172,7 +173,7 @@ def _describe(value: Any) -> str:
 
 
 def _own_allowance(learner: Any) -> float | None:
-    etas = {_float(holder.eta) for holder in allowance_holders(learner).values()}
+    etas = {_float(holder.eta) for holder in allowance_holders(learner)}
     return etas.pop() if len(etas) == 1 else None
 
 

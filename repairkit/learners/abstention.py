@@ -66,7 +66,8 @@ class DiagnosticAbstention(Learner):
         odds = np.maximum(squared_bias * (8 / (self._slack(evidence) * self._eta())), 1.0)
         # Where k = 0, M stands at b and passes no threshold, so any positive count will do.
         margin = np.sqrt(np.log(odds) * (8 * variance_bound / (evidence.k + (evidence.k == 0))))
-        return np.maximum(np.sqrt(squared_bias) - margin, 0.0)
+        slack: Values = np.maximum(np.sqrt(squared_bias) - margin, 0.0)
+        return slack
 
     def tunable(self, m: float, k: float, bounds: Bounds) -> dict[str, tuple[float, float]]:
         noise = (bounds.variance_max or 0) / k

@@ -1,18 +1,20 @@
 """The contract of a learner."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
-from repairkit.inheritance import owner_of
 from repairkit.model.bounds import Bounds
-from repairkit.model.evidence import Evidence
+from repairkit.model.evidence import Evidence, VariancesWithheld
 from repairkit.model.rule_output import check_finite, check_shape
 from repairkit.validation import Values, check_numbers, check_type
-from repairkit.variance.withholding import guard_repair
+from repairkit.variance.guard import guarded, warn_of_contradictions
+
+#: The step of a numerical derivative, as a share of se(M), and of M so that it survives rounding.
+_STEP_PER_ERROR, _STEP_PER_SIZE = 1e-4, 1e-10
 
 
 class Learner(BaseEstimator, ABC):
@@ -23,24 +25,42 @@ class Learner(BaseEstimator, ABC):
     continuous : bool, default=False
         Set it to True if the coefficient never jumps as M moves. Stein needs that. A subclass that
         replaces its parent's `repair` inherits neither this nor `derivative`.
-    prepare_suffices : bool
-        A class with its own `fit` sets it to True if `prepare` and `repair` give the same answer
-        on simulated evidence. Otherwise the risk engine calls that `fit` on every batch.
     coef_ : float or ndarray
         The repaired coefficient, after `fit`.
+    withheld_ : bool
+        Whether M stands in for the rule's answer, because the rule reads the variance channel of
+        real data that contradict their bounds.
+
+    See Also
+    --------
+    FunctionLearner : Makes a learner from a plain function.
+    repairkit.checks.check_learner : Tests a subclass against this contract.
+
+    Examples
+    --------
+    >>> class Halfway(Learner):
+    ...     def repair(self, evidence):
+    ...         return (evidence.reference + evidence.experimental_coef) / 2
+    >>> evidence = Evidence.from_summary(
+    ...     observational_coef=5, observational_se=0.1, experimental_coef=2, experimental_se=0.5
+    ... )
+    >>> print(Halfway().fit(evidence).coef_)
+    3.5
     """
 
     continuous: bool = False
-    prepare_suffices: bool = True
     coef_: Values
+    withheld_ = False
+    _serves_simulation = False
+    #: The `repair` that ``continuous`` and `derivative` describe, once a class has one.
+    _described_rule: ClassVar[Any] = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        for name in ("continuous", "derivative"):
-            # What a parent says about its own rule need not hold for one that replaces it.
-            described = getattr(owner_of(name, cls), "repair", Learner.repair)
-            if described not in (Learner.repair, cls.repair):
+        if cls._described_rule not in (None, Learner.repair, cls.repair):
+            for name in {"continuous", "derivative"} - vars(cls).keys():
                 setattr(cls, name, getattr(Learner, name))
+        cls._described_rule = cls.repair
 
     @abstractmethod
     def repair(self, evidence: Evidence) -> Values:
@@ -52,6 +72,17 @@ class Learner(BaseEstimator, ABC):
         `fit` calls it first. The risk engine calls it once per budget, with the nominal counts.
         """
 
+    def prepare_for(self, evidence: Evidence) -> None:
+        """Prepare for the budget of this evidence. A learner that wraps another passes it on."""
+        self.prepare(*evidence.budget, evidence.bounds)
+
+    def prepared(self, budget: tuple[float, float, float, Bounds]) -> Self:
+        """Return a clone for a simulation, whose `fit` neither prepares again nor refuses NaN."""
+        learner: Self = clone(self)
+        learner.prepare(*budget)
+        learner._serves_simulation = True
+        return learner
+
     def tunable(self, m: float, k: float, bounds: Bounds) -> dict[str, tuple[float, float]]:
         """Return the range of each parameter that `Calibrated` may tune, its default one first.
 
@@ -62,9 +93,8 @@ class Learner(BaseEstimator, ABC):
     def derivative(self, evidence: Evidence) -> Values:
         """Return ∂a/∂M for each draw. By default it is a central difference."""
         centre = evidence.experimental_coef
-        se = np.where(evidence.k > 0, evidence.experimental_se, 1.0)
-        # The second term keeps the step above rounding when k is huge.
-        step = 1e-4 * se + 1e-10 * np.abs(centre)
+        se = np.where(evidence.has_experiment, evidence.experimental_se, 1.0)
+        step = _STEP_PER_ERROR * se + _STEP_PER_SIZE * np.abs(centre)
         above, below = centre + step, centre - step
         upper = self.repair(evidence.replace(experimental_coef=above, check_input=False))
         lower = self.repair(evidence.replace(experimental_coef=below, check_input=False))
@@ -76,9 +106,18 @@ class Learner(BaseEstimator, ABC):
         If real data contradict their bounds it warns, and a rule that needs Q gives M instead.
         """
         check_type("evidence", evidence, Evidence)
-        self.prepare(*evidence.budget, evidence.bounds)
-        coef = check_shape(self, "repair", self.repair(evidence), evidence)
-        self.coef_ = guard_repair(self.repair, check_finite(self, "repair", coef), evidence)
+        if self._serves_simulation:
+            self.coef_ = check_shape(self, "repair", self.repair(evidence), evidence.coef_shape)
+            return self
+        self.prepare_for(evidence)
+        try:
+            coef, self.withheld_ = self.repair(guarded(evidence)), False
+        except VariancesWithheld:
+            coef, self.withheld_ = evidence.experimental_coef, True
+        coef = check_finite(self, "repair", check_shape(self, "repair", coef, evidence.coef_shape))
+        # A rule may return one of the evidence's own arrays, and the user may edit the result.
+        self.coef_ = np.copy(coef)[()]
+        warn_of_contradictions(evidence, self.withheld_)
         return self
 
     def predict(self, doses: Any) -> Values:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Context
 from functools import lru_cache
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator, clone
 
@@ -20,7 +20,7 @@ from repairkit.model.evidence import Evidence
 from repairkit.pipeline import RepairPipeline
 from repairkit.policies import FixedDirect, Policy
 from repairkit.risk import Trial
-from repairkit.validation import Values, check_choice, check_real, check_type
+from repairkit.validation import Values, check_choice, check_real
 
 
 class InfeasibleError(ValueError):
@@ -66,7 +66,6 @@ class Calibrated(Composite, Learner):
         Its guarantee.
     """
 
-    prepare_suffices = True
     parts: ClassVar[Mapping[str, tuple[type, type]]] = {
         "learner": (Learner, SoftAbstention),
         "assessor": (Assessor, Posterior),
@@ -96,12 +95,8 @@ class Calibrated(Composite, Learner):
         space = StateSpace(whole_count(m), whole_count(n), whole_count(k), bounds)
         self._calibrate(space, FixedDirect())
 
-    def fit(self, evidence: Evidence) -> Self:
-        """Calibrate for the precision of this evidence, and repair the coefficient."""
-        check_type("evidence", evidence, Evidence)
+    def prepare_for(self, evidence: Evidence) -> None:
         self._calibrate_for(evidence)
-        self.coef_ = self.best_learner_.fit(evidence).coef_
-        return self
 
     def repair(self, evidence: Evidence) -> Values:
         return self._tuned(evidence).repair(evidence)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from repairkit.model.evidence import Evidence
-from repairkit.validation import Values
+from repairkit.validation import MAX_COUNT, Values
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ def _remembered(quantile: Callable[[Values, float], T]) -> Callable[[Values, flo
 
     @wraps(quantile)
     def lookup(dof: Values, error_rate: float) -> T:
-        return (quantile if isinstance(dof, np.ndarray) else cached)(dof, error_rate)
+        return quantile(dof, error_rate) if isinstance(dof, np.ndarray) else cached(dof, error_rate)
 
     return lookup
 
@@ -52,10 +52,13 @@ def sequential_quantile(k: Values, dof: Values, error_rate: float) -> Values:
     It inverts the t mixture martingale, with a normal prior on θ/√V, through Ville's inequality.
     It is infinite while there are too few draws to exclude anything.
     """
+    # The formula has reached its limit by then, and at infinity it would give 0 × ∞.
+    dof = np.minimum(dof, MAX_COUNT * 1.0)
     shrinkage = _MIXTURE_DRAWS / (k + _MIXTURE_DRAWS)
     shortfall = -np.expm1(np.log(error_rate**2 * shrinkage) / (dof + 1))
     with np.errstate(divide="ignore"):
-        return np.sqrt(dof * shortfall / np.maximum(1 - shortfall - shrinkage, 0.0))
+        quantile: Values = np.sqrt(dof * shortfall / np.maximum(1 - shortfall - shrinkage, 0.0))
+        return quantile
 
 
 def experimental_margin(evidence: Evidence, error_rate: float) -> Values:

@@ -4,19 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from repairkit.model.evidence import Evidence
 from repairkit.validation import Values
 
 
-def check_shape(rule: object, method: str, output: Any, evidence: Evidence) -> Values:
+def check_shape(rule: object, method: str, output: Any, shape: tuple[int, ...]) -> Values:
     """Return a rule's output as float64, if it holds one number for each draw."""
     values = np.asarray(output)
     if values.dtype.kind not in "biuf":
         raise TypeError(f"{rule!r}.{method} must return real numbers; got {output!r:.80}.")
-    if values.shape != evidence.shape:
+    if values.shape != shape:
         raise ValueError(
             f"{rule!r}.{method} must return one value for each draw, with shape "
-            f"{evidence.shape}; got shape {values.shape}."
+            f"{shape}; got shape {values.shape}."
         )
     return values.astype(float, copy=False)[()]
 

@@ -1,16 +1,23 @@
-"""A true state of the world, with a sampling budget."""
+"""The paper's model: one coefficient, and three channels of data."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+
+import numpy as np
 
 from repairkit.counts import check_budget
+from repairkit.model.base_scenario import BaseScenario
 from repairkit.model.bounds import PAPER_BOUNDS, Bounds
-from repairkit.validation import check_real, check_type
+from repairkit.model.evidence import Evidence
+from repairkit.model.figures import COMMON_FIGURES, WRONG_SIGN_FIGURE
+from repairkit.model.fixed_design import FixedDesign, fixed_design
+from repairkit.validation import Array, Values, check_real, check_type
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scenario:
-    """A true state and its budget. Rules never see it.
+class Scenario(BaseScenario):
+    """A true state of the paper's model, and its budget. Rules never see it.
+
+    The causal coefficient is θ = c + h, and the experiment's noise variance is V = τ + h² + ζ.
 
     Parameters
     ----------
@@ -26,7 +33,20 @@ class Scenario:
         The numbers of observational, cheap and diagnostic draws, up to 2**80.
     bounds : Bounds, default=Bounds.paper()
         What the rules are told. The state may break it, for stress studies.
+
+    References
+    ----------
+    Cheng, Liu and Xie, *Target-Dependent Limits of Causal Repair*, arXiv:2610.00424.
+
+    Examples
+    --------
+    >>> Scenario(h=0.5, m=4096, n=4096, k=64).variance
+    2.25
     """
+
+    budget_fields = ("m", "n", "k", "bounds")
+    figures = (*COMMON_FIGURES, WRONG_SIGN_FIGURE)
+    n_axes = 4
 
     c: float = 0.0
     h: float
@@ -50,9 +70,9 @@ class Scenario:
             k=k,
         )
 
-    def replace(self, **changes: Any) -> Self:
-        """Return a copy with some fields changed."""
-        return replace(self, **changes)
+    @property
+    def budget(self) -> tuple[int, int, int, Bounds]:
+        return self.m, self.n, self.k, self.bounds
 
     @property
     def theta(self) -> float:
@@ -77,3 +97,40 @@ class Scenario:
             (self.variance, bounds.variance_bound),
         )
         return all(limit is None or value <= limit * (1 + 1e-12) for value, limit in limits)
+
+    def true_value(self, target: str, evidence: Evidence, coef: Values, power: float) -> Values:
+        powers = {"population": 2, "residual_strength": power}
+        if target in powers:
+            return np.full(evidence.shape, abs(self.h) ** powers[target])
+        return super().true_value(target, evidence, coef, power)
+
+    def draw(self, size: int, rng: np.random.Generator) -> Evidence:
+        return self._evidence(*self._design.draw(size, rng))
+
+    def from_points(self, points: Array) -> tuple[Evidence, Values]:
+        noise, log_weight = self._design.from_points(points)
+        return self._evidence(*noise), log_weight
+
+    def landmarks(self) -> Array:
+        return self._design.landmarks(self.h, self.h**2 + self.zeta)
+
+    @property
+    def _design(self) -> FixedDesign:
+        return fixed_design(self.tau, self.variance, self.m, self.n, self.k)
+
+    def _evidence(
+        self, coef_error: Array, mean_error: Array, tau_ratio: Array, variance_ratio: Array
+    ) -> Evidence:
+        m, n, k = float(self.m), float(self.n), float(self.k)
+        return Evidence(
+            observational_coef=self.c + coef_error,
+            observational_variance=self.tau * tau_ratio,
+            experimental_coef=self.theta + mean_error,
+            experimental_variance=self.variance * variance_ratio,
+            m=m,
+            n=n,
+            k=k,
+            budget=(m, n, k),
+            bounds=self.bounds,
+            check_input=False,
+        )

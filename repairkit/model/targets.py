@@ -3,8 +3,7 @@
 import numpy as np
 
 from repairkit.model.evidence import Evidence
-from repairkit.model.scenario import Scenario
-from repairkit.validation import Values, check_choice
+from repairkit.validation import Values
 
 SQUARED_TARGETS = ("gain", "potential", "population")
 STRENGTH_TARGETS = ("residual_strength", "total_strength")
@@ -23,16 +22,3 @@ def plug_in_value(target: str, evidence: Evidence, coef: Values, power: float = 
     origins = {"potential": evidence.reference, "total_strength": 0.0}
     distance = evidence.experimental_coef - origins.get(target, evidence.observational_coef)
     return np.abs(distance) ** power if target in STRENGTH_TARGETS else distance**2
-
-
-def true_value(
-    target: str, scenario: Scenario, reference: Values, coef: Values, power: float
-) -> Values:
-    """Return the value of a target in each draw."""
-    if target == "gain":
-        return gain(scenario.theta, reference, coef)
-    if target == "potential":
-        return (scenario.theta - reference) ** 2
-    check_choice("target", target, TARGETS)
-    base = scenario.theta if target == "total_strength" else scenario.h
-    return np.full(np.shape(coef), abs(base) ** (2 if target == "population" else power))[()]

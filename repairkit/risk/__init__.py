@@ -1,7 +1,8 @@
 """The risk of one pipeline at one scenario."""
 
+from repairkit.model.figures import Draws, Figure, Metric
 from repairkit.risk.estimate import estimate_risk
 from repairkit.risk.result import Risk
-from repairkit.risk.trial import FIGURES, Draws, Metric, Trial
+from repairkit.risk.trial import FIGURES, Trial
 
-__all__ = ["FIGURES", "Draws", "Metric", "Risk", "Trial", "estimate_risk"]
+__all__ = ["FIGURES", "Draws", "Figure", "Metric", "Risk", "Trial", "estimate_risk"]

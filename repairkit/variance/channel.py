@@ -18,7 +18,7 @@ from repairkit.model.margins import (
     t_quantile,
 )
 from repairkit.validation import Values
-from repairkit.variance.identity import FALSE_ALARM_RATE, has_variances
+from repairkit.variance.identity import FALSE_ALARM_RATE
 
 #: The channel is strong if its forecast width is at most this share of the experiment's own.
 _WORTHWHILE = 0.95
@@ -45,7 +45,7 @@ def may_use_channel(evidence: Evidence) -> bool:
     An adaptive policy may stop when V̂ looks large or small, and then it has none.
     """
     is_declared = evidence.bounds.contamination is not None
-    return is_declared and not evidence.adaptive and has_variances(evidence)
+    return is_declared and not evidence.adaptive and evidence.has_variances
 
 
 def screening_rate(error_rate: float) -> float:

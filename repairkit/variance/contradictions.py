@@ -8,7 +8,7 @@ import numpy as np
 from repairkit.model.evidence import Evidence
 from repairkit.model.margins import experimental_margin, observational_margin, variance_limits
 from repairkit.validation import Mask, Values
-from repairkit.variance.identity import check_identity, has_variances
+from repairkit.variance.identity import check_identity
 
 #: A state on the very edge of a bound is flagged in half this share of data sets.
 _ERROR_RATE = 0.002
@@ -93,7 +93,7 @@ def _test_coefficients(evidence: Evidence) -> Iterator[_Test]:
 
 
 def _test_variances(evidence: Evidence) -> Iterator[_Test]:
-    if not has_variances(evidence):
+    if not evidence.has_variances:
         return
     bounds = evidence.bounds
     tau = "observational", evidence.observational_variance, evidence.observational_variance_dof

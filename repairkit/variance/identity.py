@@ -35,15 +35,9 @@ class IdentityCheck:
     rejected: Mask
 
 
-def has_variances(evidence: Evidence) -> bool:
-    """Return whether the evidence measured its noise variances, as published estimates may not."""
-    dof = evidence.experimental_variance_dof
-    return bool(dof.any() if isinstance(dof, np.ndarray) else dof)
-
-
 def check_identity(evidence: Evidence) -> IdentityCheck | None:
     """Check the identity, whether or not it is declared. None if no variances were measured."""
-    if not has_variances(evidence):
+    if not evidence.has_variances:
         return None
     z = evidence.shared(identity_z)
     return IdentityCheck(

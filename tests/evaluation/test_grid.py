@@ -3,12 +3,11 @@ import pickle
 
 import numpy as np
 import pytest
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from repairkit import Bounds, Evaluator, RepairPipeline
 from repairkit.assessors import CorrectedQ, PlugIn, PooledQ, Stein
-from repairkit.composite import fresh_copy
 from repairkit.learners import (
     ClippedMean,
     DiagnosticAbstention,
@@ -191,24 +190,3 @@ def test_the_evaluator_is_a_scikit_learn_estimator():
     assert pickle.loads(pickle.dumps(evaluator)).results_.frame.equals(frame)
     assert not evaluator.set_params(random_state=1).run().frame.equals(frame)
     assert "Evaluator" in evaluator._repr_html_()
-
-
-def test_fresh_copy_agrees_with_clone():
-    class Frozen(BaseEstimator):
-        def __sklearn_clone__(self):
-            return self
-
-    class Meddler(BaseEstimator):
-        def __init__(self, size=1):
-            self.size = [size]
-
-    frozen, weights = Frozen(), np.ones(2)
-    original = Wrapper([ProjectedFallback(0.5, Halfway(weights)), frozen])
-    original.coef_ = 1.0
-    copied = fresh_copy(original)
-    assert repr(copied) == repr(clone(original))
-    assert not hasattr(copied, "coef_")
-    assert copied.inner[0].base.share is not weights
-    assert copied.inner[1] is frozen
-    with pytest.raises(RuntimeError, match="modifies parameter size"):
-        fresh_copy(Meddler())

@@ -147,7 +147,11 @@ def test_a_users_reference_enters_the_guarantee():
         (Calibrated(Partway(), 1, param="share"), summary(), "param_range must be a pair"),
         (Calibrated(eta=1, param_range=(2, 1)), summary(), r"param_range\[1\] must be .* > 2"),
         (Calibrated(Posterior(), 1), summary(), "learner must be an instance of Learner"),
-        (Calibrated(eta=1), summary(reference=[0, 1]), "one reference for all draws"),
+        (
+            Calibrated(eta=1),
+            summary().replace(reference=[0, 1], simulated=True),
+            "one reference for all draws",
+        ),
     ],
 )
 def test_refusals(learner, evidence, message):

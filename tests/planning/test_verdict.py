@@ -17,7 +17,7 @@ def test_simulated_experiments_reach_the_verdict_that_often(bias, change, verdic
     doses *= 0.8 / doses.std()
     outcomes = 5 + (3 + bias) * doses[:, None] + 2.0 * rng.standard_normal((rows, 20_000))
     (slopes, _), energies, *_ = np.polyfit(doses, outcomes, 1, full=True)
-    evidence = Evidence.from_summary(
+    evidence = Evidence.from_fields(
         observational_coef=3.0,
         observational_se=1e-6,
         experimental_coef=slopes,

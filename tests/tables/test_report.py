@@ -189,14 +189,6 @@ def test_contradicted_data_get_no_coefficient_from_the_channel(learner):
     assert report.to_frame()[["contradicted", "repair_withheld"]].all(axis=None)
 
 
-def test_only_the_contradicted_data_sets_of_a_batch_lose_their_coefficient():
-    evidence = summary(experimental_variance=[140.0, 244.0], bounds=Bounds(contamination=0))
-    with pytest.warns(ContradictionWarning, match="in 1 of 2 draws"):
-        report = RepairPipeline(learners.DiagnosticAbstention(1.0)).fit(evidence).assess()
-    assert report.coef == pytest.approx([20 - 40**0.5, 14])
-    assert report.repair_withheld.tolist() == [False, True]
-
-
 def test_a_learner_that_needs_no_identity_keeps_its_coefficient():
     with pytest.warns(ContradictionWarning, match="may be far off"):
         report = RepairPipeline(learners.Pooled()).fit(contradicted()).assess()

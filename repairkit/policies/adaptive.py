@@ -10,30 +10,30 @@ from numpy.typing import NDArray
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
 from repairkit.policies.base import Policy
-from repairkit.policies.history import Block, Counts, History
+from repairkit.policies.history import RowSummary, Counts, History
 from repairkit.policies.live import LiveExperiment
 from repairkit.policies.query import DecisionRule, name_rule, next_query
 from repairkit.validation import Array, Seed, Values, check_count
 
 
-class Source(Protocol):
+class Channel(Protocol):
     """Answers the queries to one channel."""
 
-    def answer(self, paths: NDArray[np.intp], count: Array, dose: Values) -> Block:
+    def answer(self, paths: NDArray[np.intp], count: Array, dose: Values) -> RowSummary:
         """Return ``count`` draws at ``dose`` for each of the experiments numbered ``paths``."""
 
 
 @dataclass
-class _GaussianSource:
+class _GaussianChannel:
     coef: float
     variance: float
     rng: np.random.Generator
 
-    def answer(self, paths: NDArray[np.intp], count: Array, dose: Values) -> Block:
+    def answer(self, paths: NDArray[np.intp], count: Array, dose: Values) -> RowSummary:
         weight = count * dose**2
         noise = math.sqrt(self.variance) * self.rng.standard_normal(len(paths)) * (count > 0)
         energy = self.variance * chi_square(count - 1, self.rng)
-        return Block(weight, np.sqrt(weight) * self.coef + noise, energy)
+        return RowSummary(weight, np.sqrt(weight) * self.coef + noise, energy)
 
 
 def chi_square(dof: Array, rng: np.random.Generator) -> Array:
@@ -45,7 +45,8 @@ class AdaptiveCapped(Policy):
     """Let a decision rule spend the budget step by step, and never exceed a cap on any path.
 
     The rule may choose doses, interleave the channels, randomise and stop. It sees a `History`
-    and never the true state. The evidence is marked adaptive, so its interval allows for that.
+    and never the true state. With doses x and outcomes y, the evidence has M = Σxy/Σx² and
+    k = Σx². It is marked adaptive, so its interval allows for the stopping.
 
     Parameters
     ----------
@@ -53,6 +54,21 @@ class AdaptiveCapped(Policy):
         Maps the `History` of all running experiments to the next `Query`.
     max_steps : int, default=10_000
         A simulation refuses a rule that needs more queries than this.
+
+    See Also
+    --------
+    StopWhenSignClear, StopWhenPrecise : Ready-made decision rules.
+    Reservoir : The same law, simulated from data of the fixed design.
+
+    Examples
+    --------
+    >>> from repairkit import Scenario
+    >>> from repairkit.policies import Query
+    >>> def half_dose(history):
+    ...     return Query(observational=history.left.observational, diagnostic=10, dose=0.5)
+    >>> evidence = AdaptiveCapped(half_dose).fit(Scenario(h=0.5, m=500, n=0, k=40)).sample()
+    >>> print(evidence.k)
+    10.0
     """
 
     def __init__(self, rule: DecisionRule, *, max_steps: int = 10_000) -> None:
@@ -62,8 +78,8 @@ class AdaptiveCapped(Policy):
     def draw(self, size: int, rng: np.random.Generator) -> Evidence:
         scenario = self.scenario_
         start = History.empty(size, (scenario.m, scenario.n, scenario.k), scenario.bounds, rng)
-        log = _GaussianSource(scenario.c, scenario.tau, rng)
-        experiment = _GaussianSource(scenario.theta, scenario.variance, rng)
+        log = _GaussianChannel(scenario.c, scenario.tau, rng)
+        experiment = _GaussianChannel(scenario.theta, scenario.variance, rng)
         return self._run(start, [log, experiment, experiment])
 
     def start(
@@ -95,13 +111,12 @@ class AdaptiveCapped(Policy):
         """
         return LiveExperiment(self.rule, (m, n, k), bounds, reference, random_state)
 
-    def _run(self, start: History, sources: list[Source]) -> Evidence:
+    def _run(self, start: History, channels: list[Channel]) -> Evidence:
         max_steps = check_count("max_steps", self.max_steps, at_least=1)
         history, paths, ended = start, np.arange(start.size), np.empty_like(start.totals)
         while True:
-            query = next_query(self.rule, history)
-            counts, dose = query.counts, query.dose
-            history = replace(history, memory=query.memory)
+            counts, dose, memory = next_query(self.rule, history)
+            history = replace(history, memory=memory)
             goes_on = counts.observational + counts.cheap + counts.diagnostic > 0
             if not goes_on.all():
                 ended[..., paths[~goes_on]] = history.totals[..., ~goes_on]
@@ -115,9 +130,10 @@ class AdaptiveCapped(Policy):
                     f"in {history.size} of {start.size} draws. Make it stop, ask for blocks of "
                     "draws, or raise max_steps."
                 )
+            doses: list[Values] = [1.0, 0.0, dose]
             blocks = [
-                source.answer(paths, count, x) if count.any() else None
-                for source, count, x in zip(sources, counts, (1, 0, dose), strict=True)
+                channel.answer(paths, count, x) if count.any() else None
+                for channel, count, x in zip(channels, counts, doses, strict=True)
             ]
             history = history.after(counts, blocks, step=history.step + 1)
 

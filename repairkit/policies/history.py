@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -11,20 +11,23 @@ from repairkit.model.evidence import Evidence
 from repairkit.model.margins import sequential_quantile
 from repairkit.validation import Array, Values, check_level
 
+#: The rows of `History.totals`: the `Counts` used, and a `_Regression` for each sample.
 _USED, _OBSERVATIONAL, _EXPERIMENTAL = range(3)
-_WEIGHT, _COEF, _ENERGY = range(3)
 
 
-class Counts(NamedTuple):
+T = TypeVar("T")
+
+
+class Counts(NamedTuple, Generic[T]):
     """A number of draws for each channel."""
 
-    observational: Values
-    cheap: Values
-    diagnostic: Values
+    observational: T
+    cheap: T
+    diagnostic: T
 
 
-class Block(NamedTuple):
-    """All that some rows (x, y) of one channel tell. No rows at all give three zeros.
+class RowSummary(NamedTuple):
+    """The sufficient statistics of some rows (x, y) of one channel. No rows give three zeros.
 
     ``weight`` is Σx², ``score`` is Σxy/sqrt(Σx²), and ``energy`` is Σy² less the squared score.
     Where every x is 0, the energy may be split between the last two in any way.
@@ -33,6 +36,14 @@ class Block(NamedTuple):
     weight: Values
     score: Values
     energy: Values
+
+
+class _Regression(NamedTuple):
+    """A running regression through the origin: Σx², the slope and the residual sum of squares."""
+
+    weight: Array
+    coef: Array
+    energy: Array
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -63,7 +74,7 @@ class History:
     """
 
     totals: Array
-    caps: Counts
+    caps: Counts[float]
     bounds: Bounds
     rng: np.random.Generator
     own_reference: Array | None = None
@@ -81,7 +92,7 @@ class History:
         caps: tuple[float, float, float],
         bounds: Bounds,
         rng: np.random.Generator,
-        reference: Values = None,
+        reference: Values | None = None,
     ) -> Self:
         """Return the history of ``size`` experiments that have not begun."""
         return cls(
@@ -97,58 +108,60 @@ class History:
         return int(self.totals.shape[-1])
 
     @cached_property
-    def used(self) -> Counts:
+    def used(self) -> Counts[Array]:
         return Counts(*self.totals[_USED])
 
     @property
-    def left(self) -> Counts:
+    def left(self) -> Counts[Array]:
         return Counts(*(cap - used for cap, used in zip(self.caps, self.used, strict=True)))
 
     @property
-    def observational_coef(self) -> Values:
-        return self.totals[_OBSERVATIONAL, _COEF]
+    def observational_coef(self) -> Array:
+        return self._log.coef
 
     @property
-    def experimental_coef(self) -> Values:
-        return self.totals[_EXPERIMENTAL, _COEF]
+    def experimental_coef(self) -> Array:
+        return self._experiment.coef
 
     @property
-    def reference(self) -> Values:
+    def reference(self) -> Array:
         if self.own_reference is not None:
             return self.own_reference
-        return clip_size(self.observational_coef, self.bounds.c_max)
+        return np.asarray(clip_size(self.observational_coef, self.bounds.c_max))
 
     @property
-    def k(self) -> Values:
-        return self.totals[_EXPERIMENTAL, _WEIGHT] / self._dose_unit
+    def k(self) -> Array:
+        return self._experiment.weight / self._dose_unit
 
     @property
-    def dof(self) -> Values:
-        return self.used.cheap + self.used.diagnostic - (self.totals[_EXPERIMENTAL, _WEIGHT] > 0)
+    def dof(self) -> Array:
+        return self.used.cheap + self.used.diagnostic - (self._experiment.weight > 0)
 
     @property
-    def observational_variance(self) -> Values:
-        return self._variance(_OBSERVATIONAL, self.used.observational - 1)
+    def observational_variance(self) -> Array:
+        return self._variance(self._log.energy, self.used.observational - 1)
 
     @property
-    def experimental_variance(self) -> Values:
-        return self._variance(_EXPERIMENTAL, self.dof)
+    def experimental_variance(self) -> Array:
+        return self._variance(self._experiment.energy, self.dof)
 
     @property
-    def observational_se(self) -> Values:
+    def observational_se(self) -> Array:
         return np.sqrt(_ratio(self.observational_variance, self.used.observational, np.inf))
 
     @property
-    def experimental_se(self) -> Values:
+    def experimental_se(self) -> Array:
         return np.sqrt(_ratio(self.experimental_variance, self.k, np.inf))
 
-    def margin(self, level: float = 0.95) -> Values:
+    def margin(self, level: float = 0.95) -> Array:
         """Return the half-width of the interval for θ that allows for stopping at any time."""
         error_rate = 1 - check_level(level)
         quantile = sequential_quantile(self.k, np.maximum(self.dof, 1), error_rate)
         return quantile * self.experimental_se
 
-    def after(self, counts: Counts, blocks: list[Block | None], **changes: Any) -> Self:
+    def after(
+        self, counts: Counts[Array] | Counts[int], blocks: list[RowSummary | None], **changes: Any
+    ) -> Self:
         """Return the history with a block of answers added for each channel that has one."""
         totals = self.totals.copy()
         rows = (_OBSERVATIONAL, _EXPERIMENTAL, _EXPERIMENTAL)
@@ -185,32 +198,40 @@ class History:
             n=self.used.cheap,
             k=self.k,
             dof=self.dof,
-            budget=tuple(self.caps),
+            budget=self.caps[:],
             bounds=self.bounds,
             reference=self.own_reference,
             adaptive=True,
         )
 
     @cached_property
-    def _dose_unit(self) -> Values:
-        """The observational mean of x², in which variances are expressed. The model's is 1."""
-        weight = self.totals[_OBSERVATIONAL, _WEIGHT]
-        return 1 / _ratio(self.used.observational, weight, 1.0)
+    def _log(self) -> _Regression:
+        return _Regression(*self.totals[_OBSERVATIONAL])
 
-    def _variance(self, row: int, dof: Values) -> Values:
-        energy = self.totals[row, _ENERGY]
-        # Equal answers do not show that there is no noise.
+    @cached_property
+    def _experiment(self) -> _Regression:
+        return _Regression(*self.totals[_EXPERIMENTAL])
+
+    @cached_property
+    def _dose_unit(self) -> Array:
+        """The observational mean of x², in which variances are expressed. The model's is 1."""
+        return 1 / _ratio(self.used.observational, self._log.weight, 1.0)
+
+    def _variance(self, energy: Array, dof: Array) -> Array:
+        # Answers that are all equal leave the variance unknown; they do not show that it is 0.
         return _ratio(energy, dof * self._dose_unit * (energy > 0), np.inf)
 
     def __repr__(self) -> str:
         return f"History({self.size} running, step={self.step})"
 
 
-def _ratio(top: Values, bottom: Array, otherwise: float) -> Values:
-    return np.divide(top, bottom, out=np.full(bottom.shape, otherwise), where=bottom > 0)
+def _ratio(top: Values, bottom: Array, otherwise: float) -> Array:
+    ratio = np.full(bottom.shape, otherwise)
+    np.divide(top, bottom, out=ratio, where=bottom > 0)
+    return ratio
 
 
-def _merge(totals: Array, block: Block) -> tuple[Array, Array, Array]:
+def _merge(totals: Array, block: RowSummary) -> tuple[Array, Array, Array]:
     """Update a regression through the origin, without ever subtracting two sums of squares."""
     weight, coef, energy = totals
     root, joint = np.sqrt(block.weight), weight + block.weight

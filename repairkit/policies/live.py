@@ -8,7 +8,7 @@ import numpy as np
 from repairkit.counts import check_budget
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
-from repairkit.policies.history import Block, Counts, History
+from repairkit.policies.history import RowSummary, Counts, History
 from repairkit.policies.query import DecisionRule, Query, next_query
 from repairkit.tables.channels import check_pair, check_values
 from repairkit.tables.kurtosis import FourthMoments, variance_dofs
@@ -50,10 +50,10 @@ class LiveExperiment:
         Until a query is answered in full, it returns what is still missing of that query.
         """
         if self._open is None:
-            query = next_query(self.rule, self.history)
-            self.history = replace(self.history, memory=query.memory)
-            counts = Counts(*(int(count[0]) for count in query.counts))
-            self._open = Query(**counts._asdict(), dose=float(query.dose[0]))
+            counts, dose, memory = next_query(self.rule, self.history)
+            self.history = replace(self.history, memory=memory)
+            wanted = Counts(*(int(count[0]) for count in counts))
+            self._open = Query(**wanted._asdict(), dose=float(dose[0]))
         return self._open if any(self._open.counts) else None
 
     def record(
@@ -85,7 +85,8 @@ class LiveExperiment:
         cheap, diagnostic = check_values("cheap", cheap), check_values("diagnostic", diagnostic)
         counts = Counts(len(log_y), len(cheap), len(diagnostic))
         missing = {}
-        for name, asked, given in zip(Counts._fields, query.counts, counts, strict=True):
+        for name, given in counts._asdict().items():
+            asked = getattr(query, name)
             if given > asked:
                 raise ValueError(
                     f"{name} must hold at most the {asked} answers that are open; got {given}."
@@ -96,7 +97,7 @@ class LiveExperiment:
             (np.zeros_like(cheap), cheap),
             (np.full_like(diagnostic, query.dose), diagnostic),
         ]
-        blocks: list[Block | None] = [_summarise(x, y) for x, y in answered]
+        blocks: list[RowSummary | None] = [_summarise(x, y) for x, y in answered]
         is_answered = not any(missing.values())
         history = self.history.after(counts, blocks, step=self.history.step + is_answered)
         log = self._log.after(log_x, log_y, history.observational_coef[0])
@@ -124,8 +125,8 @@ class LiveExperiment:
         return f"LiveExperiment({spent})"
 
 
-def _summarise(x: Array, y: Array) -> Block:
+def _summarise(x: Array, y: Array) -> RowSummary:
     weight = x @ x
     direction = x / np.sqrt(weight) if weight else x
     score = direction @ y
-    return Block(weight, score, np.sum((y - score * direction) ** 2))
+    return RowSummary(weight, score, np.sum((y - score * direction) ** 2))

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from repairkit.policies.history import Counts, History
-from repairkit.validation import Values
+from repairkit.validation import Array
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -27,14 +28,14 @@ class Query:
         Anything the rule wants back as ``history.memory``, with one row for each experiment.
     """
 
-    observational: Values = 0
-    cheap: Values = 0
-    diagnostic: Values = 0
-    dose: Values = 1.0
+    observational: ArrayLike = 0
+    cheap: ArrayLike = 0
+    diagnostic: ArrayLike = 0
+    dose: ArrayLike = 1.0
     memory: Any = None
 
     @property
-    def counts(self) -> Counts:
+    def counts(self) -> Counts[ArrayLike]:
         """The three counts."""
         return Counts(self.observational, self.cheap, self.diagnostic)
 
@@ -47,8 +48,8 @@ def name_rule(rule: object) -> str:
     return f"The decision rule {getattr(rule, '__qualname__', None) or repr(rule)}"
 
 
-def next_query(rule: DecisionRule, history: History) -> Query:
-    """Ask the rule, check its reply and cap it. Each field comes back with one entry per path."""
+def next_query(rule: DecisionRule, history: History) -> tuple[Counts[Array], Array, Any]:
+    """Ask the rule, and return the checked and capped counts, the doses and the memory."""
     if isinstance(rule, type) or not callable(rule):
         raise TypeError(
             f"rule must be a function or an instance that maps a History to a Query; got {rule!r}."
@@ -58,36 +59,19 @@ def next_query(rule: DecisionRule, history: History) -> Query:
         raise TypeError(
             f"{name_rule(rule)} must return a Query, and Query() to stop; got {query!r:.80}."
         )
-    capped = {}
-    for name, asked, left in zip(Counts._fields, query.counts, history.left, strict=True):
-        count = _check_field(rule, history, name, asked, _is_count, "a whole number >= 0")
-        capped[name] = np.minimum(count, left)
-    dose = _check_field(rule, history, "dose", query.dose, _is_dose, "from -1 to 1")
+    *asked, dose = (_checked(rule, history, query, name) for name in (*Counts._fields, "dose"))
     memory = None if query.memory is None else np.asarray(query.memory)
     if memory is not None and memory.shape[:1] != (history.size,):
         raise ValueError(
             f"{name_rule(rule)} must give memory one row for each of the {history.size} running "
             f"experiments; got shape {memory.shape} at step {history.step}."
         )
-    return Query(**capped, dose=np.broadcast_to(dose, history.size), memory=memory)
+    return Counts(*map(np.minimum, asked, history.left)), np.full(history.size, dose), memory
 
 
-def _is_count(values: Values) -> Values:
-    return (values >= 0) & (values == np.floor(values))
-
-
-def _is_dose(values: Values) -> Values:
-    return np.abs(values) <= 1
-
-
-def _check_field(
-    rule: object,
-    history: History,
-    name: str,
-    given: Any,
-    is_allowed: Callable[[Values], Values],
-    allowed: str,
-) -> Values:
+def _checked(rule: object, history: History, query: Query, name: str) -> Array:
+    """Return one field of the query as floats, or raise an error that names the rule."""
+    given = getattr(query, name)
     # NumPy would hold a Python integer past 2**64 as an object.
     values = np.asarray(float(given) if type(given) is int else given)
     if values.dtype.kind not in "biuf":
@@ -97,7 +81,10 @@ def _check_field(
         found = f"shape {values.shape}"
     else:
         values = values.astype(float, copy=False)
-        valid = is_allowed(values)
+        if name == "dose":
+            allowed, valid = "from -1 to 1", np.abs(values) <= 1
+        else:
+            allowed, valid = "a whole number >= 0", (values >= 0) & (values == np.floor(values))
         if valid.all():
             return values
         found = repr(float(values[~valid][0])).replace("nan", "NaN")

@@ -15,11 +15,12 @@ from repairkit.validation import Array, Values, check_choice, check_real
 
 #: The most rows, m + n + k, that one simulated experiment may have.
 MAX_ROWS = 1_000_000
-_BLOCK_CELLS = 65536
+#: Rows simulated at a time: half a megabyte, which stays in the processor's cache.
+_ROWS_AT_A_TIME = 65536
 _NORMAL_QUARTILE_RANGE = 2 * float(special.ndtri(0.75))
 
 
-class _Channel(NamedTuple):
+class _RowMoments(NamedTuple):
     """One channel's rows in each draw, reduced to their mean and sums of powers about it."""
 
     mean: Array
@@ -47,6 +48,20 @@ class RawRows(Policy):
         False summarises the rows with the model's Gaussian formulas. True follows
         `Evidence.from_frames`: se(M) comes from the diagnostics alone, and the errors of the two
         variances allow for kurtosis. It needs k >= 2.
+
+    See Also
+    --------
+    FixedDirect : The same design under the model's assumptions, at a cost that ignores the counts.
+
+    Examples
+    --------
+    Diagnostics that are twice as noisy double the spread of M:
+
+    >>> from repairkit import Scenario
+    >>> scenario = Scenario(h=0, tau=1, m=10, n=0, k=100)
+    >>> draws = RawRows(diagnostic_scale=2).fit(scenario).sample(5000, random_state=0)
+    >>> print(f"{draws.experimental_coef.std():.2f}")
+    0.20
     """
 
     def __init__(
@@ -120,10 +135,12 @@ class RawRows(Policy):
             bounds=scenario.bounds,
         )
 
-    def _channel(self, size: int, sds: Array, rng: np.random.Generator, *, dosed: bool) -> _Channel:
+    def _channel(
+        self, size: int, sds: Array, rng: np.random.Generator, *, dosed: bool
+    ) -> _RowMoments:
         """Simulate a block of draws at a time. Undosed rows have a known mean of 0."""
-        channel = _Channel(*np.zeros((3, size)))
-        step = max(_BLOCK_CELLS // max(len(sds), 1), 1)
+        channel = _RowMoments(*np.zeros((3, size)))
+        step = max(_ROWS_AT_A_TIME // max(len(sds), 1), 1)
         for start in range(0, size if len(sds) else 0, step):
             draws, shape = slice(start, start + step), (min(step, size - start), len(sds))
             rows = _sample(self.noise, shape, rng)
@@ -141,7 +158,7 @@ class RawRows(Policy):
         return channel
 
 
-def _variance_dof(dof: int, *channels: _Channel) -> Values:
+def _variance_dof(dof: int, *channels: _RowMoments) -> Values:
     """Return the degrees of freedom of a Gaussian variance as precise as this pooled one."""
     squares = sum(channel.squares for channel in channels)
     kurtosis = (dof + 1) * sum(channel.fourth_powers for channel in channels) / squares**2

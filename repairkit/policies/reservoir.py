@@ -7,12 +7,12 @@ from repairkit.counts import check_budget, pooled_dof
 from repairkit.model.evidence import Evidence
 from repairkit.policies.adaptive import AdaptiveCapped, chi_square
 from repairkit.policies.fixed_direct import FixedDirect
-from repairkit.policies.history import Block, History
+from repairkit.policies.history import RowSummary, History
 from repairkit.policies.query import DecisionRule
 from repairkit.validation import Array, Seed, Values, check_choice, check_generator, check_type
 
 
-class _Pool:
+class _UnspentData:
     """One channel's unspent data: a score S ~ N(√s·coef, variance), and some pure noise values.
 
     Only the number and the energy of the noise values are kept. Given those, their direction is
@@ -26,9 +26,9 @@ class _Pool:
         self.state = np.array(np.broadcast_arrays(score, weight, energy, count))
         self.rng = rng
 
-    def answer(self, paths: NDArray[np.intp], count: Array, dose: Values) -> Block:
+    def answer(self, paths: NDArray[np.intp], count: Array, dose: Values) -> RowSummary:
         score, weight, energy, values = self.state[:, paths]
-        # The last observational block is S and residuals alone, so it needs no Z.
+        # The log has one noise value fewer than draws, so its last block takes none for the score.
         normal = self.rng.standard_normal(len(paths)) * ((count > 0) & (values >= count))
         taken, kept = chi_square(count - 1, self.rng), chi_square(values - count, self.rng)
         total = normal**2 + taken + kept
@@ -41,14 +41,19 @@ class _Pool:
         angle = np.arctan2(np.sqrt(asked), np.sqrt(left))
         rho, rest = np.sin(angle), np.cos(angle)
         self.state[:, paths] = rest * score - rho * noise, left, scale * kept, values - count
-        return Block(asked, rho * score + rest * noise, scale * taken)
+        return RowSummary(asked, rho * score + rest * noise, scale * taken)
 
 
 class Reservoir(AdaptiveCapped):
     """Run a decision rule on data from the fixed direct design, as if it had been adaptive.
 
-    It shows that adapting gains no more than one cheap draw would, and `replay` tells what a rule
-    might have done with an experiment that has already been run.
+    It needs no knowledge of the state, so `replay` tells what a rule might have done with an
+    experiment that has already been run. Start from S = √k·M, s = k and the n + k values of pure
+    noise. To answer a query at dose x, take the next noise value Z, and with ρ = x/√s::
+
+        y = ρS + sqrt(1−ρ²)·Z,     S ← sqrt(1−ρ²)·S − ρZ,     s ← s − x²
+
+    The paper shows that such a simulation exists. This construction is ours.
 
     Parameters
     ----------
@@ -60,6 +65,18 @@ class Reservoir(AdaptiveCapped):
         in total variation.
     max_steps : int, default=10_000
         As for `AdaptiveCapped`.
+
+    See Also
+    --------
+    AdaptiveCapped : Draws each answer from the state itself, which is faster.
+
+    Examples
+    --------
+    >>> from repairkit import Scenario
+    >>> from repairkit.policies import FixedDirect, StopWhenSignClear
+    >>> fixed = FixedDirect().fit(Scenario(h=0.9, m=10**6, n=10**6, k=2000)).sample(random_state=0)
+    >>> print(Reservoir(StopWhenSignClear()).replay(fixed, random_state=0).k < 200)
+    True
     """
 
     def __init__(self, rule: DecisionRule, *, exact: bool = True, max_steps: int = 10_000) -> None:
@@ -93,16 +110,16 @@ class Reservoir(AdaptiveCapped):
         # Stretching d noise values to d + 1 keeps their mean square, which is V̂.
         spare = float(self.exact and k == 0)
         energy = evidence.experimental_variance * (n + k + spare)
-        # Deal the values to the two channels now, or a float would lose k beside a huge n.
+        # Split the noise between the two channels first: in one sum, a huge n would round k away.
         shares = chi_square(np.repeat([[n], [k], [spare]], size, axis=1), rng)
         cheap_energy, diagnostic_energy, _ = energy * shares / shares.sum(axis=0)
         log_energy = evidence.observational_variance * (m - 1)
         replayed = self._run(
             History.empty(size, (m, n, k), evidence.bounds, rng, reference),
             [
-                _Pool(evidence.observational_coef, m, log_energy, m - 1, rng),
-                _Pool(0.0, 0.0, cheap_energy, n, rng),
-                _Pool(evidence.experimental_coef, k, diagnostic_energy, k, rng),
+                _UnspentData(evidence.observational_coef, m, log_energy, m - 1, rng),
+                _UnspentData(0.0, 0.0, cheap_energy, n, rng),
+                _UnspentData(evidence.experimental_coef, k, diagnostic_energy, k, rng),
             ],
         )
         replayed = replayed.replace(simulated=evidence.is_simulated, check_input=False)

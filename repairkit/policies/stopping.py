@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from repairkit.policies.history import History
 from repairkit.policies.query import Query
-from repairkit.validation import Values, check_count, check_real
+from repairkit.validation import check_count, check_real
 
 
 class _StoppingRule(BaseEstimator, ABC):
@@ -17,7 +18,7 @@ class _StoppingRule(BaseEstimator, ABC):
     growth: float
 
     @abstractmethod
-    def _is_done(self, history: History) -> Values: ...
+    def _is_done(self, history: History) -> NDArray[np.bool_]: ...
 
     def __call__(self, history: History) -> Query:
         least = float(check_count("block", self.block, at_least=1))
@@ -34,7 +35,8 @@ class _StoppingRule(BaseEstimator, ABC):
 class StopWhenSignClear(_StoppingRule):
     """Stop once the interval for θ shows on which side of the reference it lies.
 
-    It takes the observational and cheap draws first, and every diagnostic at dose 1.
+    It stops when ``|M − b| > clearance · history.margin(level)``. It takes the observational and
+    cheap draws first, and every diagnostic at dose 1.
 
     Parameters
     ----------
@@ -47,6 +49,18 @@ class StopWhenSignClear(_StoppingRule):
         The least number of diagnostics between two looks.
     growth : float, default=0.1
         A block is at least this share of the diagnostics so far, so that any cap takes few steps.
+
+    See Also
+    --------
+    StopWhenPrecise : Stops on the width of the interval alone.
+
+    Examples
+    --------
+    >>> from repairkit import Scenario
+    >>> from repairkit.policies import AdaptiveCapped
+    >>> policy = AdaptiveCapped(StopWhenSignClear()).fit(Scenario(h=0.5, m=10**6, n=10**6, k=2000))
+    >>> print(f"{policy.sample(20_000, random_state=0).k.mean():.0f} of 2000 diagnostics")
+    87 of 2000 diagnostics
     """
 
     def __init__(
@@ -57,7 +71,7 @@ class StopWhenSignClear(_StoppingRule):
         self.block = block
         self.growth = growth
 
-    def _is_done(self, history: History) -> Values:
+    def _is_done(self, history: History) -> NDArray[np.bool_]:
         needed = check_real("clearance", self.clearance, above=0) * history.margin(self.level)
         return np.abs(history.experimental_coef - history.reference) > needed
 
@@ -65,7 +79,8 @@ class StopWhenSignClear(_StoppingRule):
 class StopWhenPrecise(_StoppingRule):
     """Stop once θ is known to within a margin, however noisy the outcomes turn out to be.
 
-    It takes the observational and cheap draws first, and every diagnostic at dose 1.
+    It stops when ``history.margin(level) <= margin``. It takes the observational and cheap draws
+    first, and every diagnostic at dose 1.
 
     Parameters
     ----------
@@ -77,6 +92,18 @@ class StopWhenPrecise(_StoppingRule):
         The least number of diagnostics between two looks.
     growth : float, default=0.1
         A block is at least this share of the diagnostics so far, so that any cap takes few steps.
+
+    See Also
+    --------
+    StopWhenSignClear : Stops once the interval excludes the reference.
+
+    Examples
+    --------
+    >>> from repairkit import Scenario
+    >>> from repairkit.policies import AdaptiveCapped
+    >>> policy = AdaptiveCapped(StopWhenPrecise(0.5)).fit(Scenario(h=0, m=10**9, n=10**9, k=2000))
+    >>> print(policy.sample(random_state=0).k)
+    79.0
     """
 
     def __init__(
@@ -87,5 +114,5 @@ class StopWhenPrecise(_StoppingRule):
         self.block = block
         self.growth = growth
 
-    def _is_done(self, history: History) -> Values:
+    def _is_done(self, history: History) -> NDArray[np.bool_]:
         return history.margin(self.level) <= check_real("margin", self.margin, above=0)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
 from repairkit.policies.base import Policy
-from repairkit.policies.history import RowSummary, Counts, History
+from repairkit.policies.history import Counts, History, RowSummary
 from repairkit.policies.live import LiveExperiment
 from repairkit.policies.query import DecisionRule, name_rule, next_query
 from repairkit.validation import Array, Seed, Values, check_count
@@ -121,7 +121,9 @@ class AdaptiveCapped(Policy):
             if not goes_on.all():
                 ended[..., paths[~goes_on]] = history.totals[..., ~goes_on]
                 if not goes_on.any():
-                    return self._evidence(replace(start, totals=ended))
+                    history = replace(start, totals=ended)
+                    history.require_variances(f"{name_rule(self.rule)} stopped with")
+                    return history.to_evidence()
                 history, paths, dose = history.select(goes_on), paths[goes_on], dose[goes_on]
                 counts = Counts(*(count[goes_on] for count in counts))
             if history.step == max_steps:
@@ -136,9 +138,3 @@ class AdaptiveCapped(Policy):
                 for channel, count, x in zip(channels, counts, doses, strict=True)
             ]
             history = history.after(counts, blocks, step=history.step + 1)
-
-    def _evidence(self, history: History) -> Evidence:
-        shortage = history.shortage()
-        if shortage:
-            raise ValueError(f"{name_rule(self.rule)} stopped with {shortage}.")
-        return history.to_evidence()

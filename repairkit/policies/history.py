@@ -11,8 +11,10 @@ from repairkit.model.evidence import Evidence
 from repairkit.model.margins import sequential_quantile
 from repairkit.validation import Array, Values, check_level
 
-#: The rows of `History.totals`: the `Counts` used, and a `_Regression` for each sample.
+#: The rows of `History.totals`: the `Counts` used, and a regression for each sample.
 _USED, _OBSERVATIONAL, _EXPERIMENTAL = range(3)
+#: A regression through the origin is kept as Σx², the slope and the residual sum of squares.
+_WEIGHT, _COEF, _ENERGY = range(3)
 
 
 T = TypeVar("T")
@@ -36,14 +38,6 @@ class RowSummary(NamedTuple):
     weight: Values
     score: Values
     energy: Values
-
-
-class _Regression(NamedTuple):
-    """A running regression through the origin: Σx², the slope and the residual sum of squares."""
-
-    weight: Array
-    coef: Array
-    energy: Array
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -117,11 +111,11 @@ class History:
 
     @property
     def observational_coef(self) -> Array:
-        return self._log.coef
+        return self.totals[_OBSERVATIONAL, _COEF, :]
 
     @property
     def experimental_coef(self) -> Array:
-        return self._experiment.coef
+        return self.totals[_EXPERIMENTAL, _COEF, :]
 
     @property
     def reference(self) -> Array:
@@ -131,19 +125,19 @@ class History:
 
     @property
     def k(self) -> Array:
-        return self._experiment.weight / self._dose_unit
+        return self.totals[_EXPERIMENTAL, _WEIGHT, :] / self._dose_unit
 
     @property
     def dof(self) -> Array:
-        return self.used.cheap + self.used.diagnostic - (self._experiment.weight > 0)
+        return self.used.cheap + self.used.diagnostic - (self.totals[_EXPERIMENTAL, _WEIGHT, :] > 0)
 
     @property
     def observational_variance(self) -> Array:
-        return self._variance(self._log.energy, self.used.observational - 1)
+        return self._variance(self.totals[_OBSERVATIONAL, _ENERGY], self.used.observational - 1)
 
     @property
     def experimental_variance(self) -> Array:
-        return self._variance(self._experiment.energy, self.dof)
+        return self._variance(self.totals[_EXPERIMENTAL, _ENERGY], self.dof)
 
     @property
     def observational_se(self) -> Array:
@@ -179,13 +173,12 @@ class History:
         kept = {name: values[chosen] for name, values in arrays.items() if values is not None}
         return replace(self, totals=self.totals[..., chosen], **kept)
 
-    def shortage(self) -> str | None:
-        """Return what some experiment still lacks for both variances, or None."""
-        if self.used.observational.min() < 2:
-            return f"{self.used.observational.min():g} observational draws, where τ̂ needs 2"
+    def require_variances(self, opening: str) -> None:
+        """Raise an error that begins with ``opening`` if some experiment lacks τ̂ or V̂."""
+        if (least := self.used.observational.min()) < 2:
+            raise ValueError(f"{opening} {least:g} observational draws, where τ̂ needs 2.")
         if self.dof.min() < 1:
-            return "no cheap draw and under 2 diagnostic draws, where V̂ needs one or the other"
-        return None
+            raise ValueError(f"{opening} no cheap draw and under 2 diagnostics; V̂ needs either.")
 
     def to_evidence(self) -> Evidence:
         """Return the evidence of the experiments as they stand."""
@@ -205,17 +198,9 @@ class History:
         )
 
     @cached_property
-    def _log(self) -> _Regression:
-        return _Regression(*self.totals[_OBSERVATIONAL])
-
-    @cached_property
-    def _experiment(self) -> _Regression:
-        return _Regression(*self.totals[_EXPERIMENTAL])
-
-    @cached_property
     def _dose_unit(self) -> Array:
         """The observational mean of x², in which variances are expressed. The model's is 1."""
-        return 1 / _ratio(self.used.observational, self._log.weight, 1.0)
+        return 1 / _ratio(self.used.observational, self.totals[_OBSERVATIONAL, _WEIGHT], 1.0)
 
     def _variance(self, energy: Array, dof: Array) -> Array:
         # Answers that are all equal leave the variance unknown; they do not show that it is 0.

@@ -8,7 +8,7 @@ import numpy as np
 from repairkit.counts import check_budget
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
-from repairkit.policies.history import RowSummary, Counts, History
+from repairkit.policies.history import Counts, History, RowSummary
 from repairkit.policies.query import DecisionRule, Query, next_query
 from repairkit.tables.channels import check_pair, check_values
 from repairkit.tables.kurtosis import FourthMoments, variance_dofs
@@ -109,15 +109,15 @@ class LiveExperiment:
     def evidence(self) -> Evidence:
         """Return the evidence so far. Its interval holds whenever you choose to take it."""
         history = self.history
-        shortage = history.shortage()
-        if shortage:
-            raise ValueError(f"Too few answers are recorded: {shortage}.")
-        if np.isinf([history.observational_variance, history.experimental_variance]).any():
+        history.require_variances("Too few answers are recorded:")
+        tau, variance = history.observational_variance[0], history.experimental_variance[0]
+        if np.isinf([tau, variance]).any():
             raise ValueError("The outcomes of a sample show no noise yet; record more answers.")
         evidence = history.to_evidence()[0]
-        variances = evidence.observational_variance, evidence.experimental_variance
-        dofs = variance_dofs(self._log, self._experiment, *variances, evidence.dof)
-        return evidence.replace(**dofs, observational_dof=evidence.m - 1, simulated=False)
+        dofs = variance_dofs(self._log, self._experiment, tau, variance, history.dof[0])
+        return evidence.replace(
+            **dofs, observational_dof=evidence.m - 1, simulated=False, check_input=True
+        )
 
     def __repr__(self) -> str:
         channels = zip(Counts._fields, self.history.used, self.history.caps, strict=True)

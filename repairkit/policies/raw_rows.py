@@ -123,7 +123,7 @@ class RawRows(Policy):
                 "observational_variance_dof": _variance_dof(m - 1, log),
                 "experimental_variance_dof": _variance_dof(dof, cheap, tested),
             }
-        return Evidence(
+        return Evidence.from_fields(
             observational_coef=scenario.c + log.mean,
             observational_variance=log.squares / (m - 1),
             experimental_coef=scenario.theta + tested.mean,
@@ -133,6 +133,7 @@ class RawRows(Policy):
             **counts,
             budget=(float(m), float(n), float(k)),
             bounds=scenario.bounds,
+            check_input=True,
         )
 
     def _channel(

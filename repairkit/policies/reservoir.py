@@ -7,7 +7,7 @@ from repairkit.counts import check_budget, pooled_dof
 from repairkit.model.evidence import Evidence
 from repairkit.policies.adaptive import AdaptiveCapped, chi_square
 from repairkit.policies.fixed_direct import FixedDirect
-from repairkit.policies.history import RowSummary, History
+from repairkit.policies.history import History, RowSummary
 from repairkit.policies.query import DecisionRule
 from repairkit.validation import Array, Seed, Values, check_choice, check_generator, check_type
 

@@ -6,7 +6,9 @@ from repairkit.risk.sampling import sample_risk
 from repairkit.risk.trial import Trial
 from repairkit.validation import Seed, check_count, check_generator, check_real
 
+#: About a second of work under the fixed design.
 DEFAULT_MAX_DRAWS = 2**24
+#: One draw for each group of plain sampling.
 LEAST_MAX_DRAWS = 64
 
 
@@ -33,6 +35,20 @@ def estimate_risk(
     Returns
     -------
     Risk
+
+    See Also
+    --------
+    repairkit.Evaluator : Many pipelines over a grid of scenarios.
+
+    Examples
+    --------
+    The experiment's own mean has a learning MSE of V/k, here 2.25/100:
+
+    >>> from repairkit import RepairPipeline, Scenario
+    >>> trial = Trial(RepairPipeline(), Scenario(h=0.5, m=10**6, n=10**6, k=100))
+    >>> risk = estimate_risk(trial, random_state=0)
+    >>> print(f"{risk.figures['learning_mse']:.4f}", risk.status)
+    0.0225 ok
     """
     rtol = check_real("rtol", rtol, above=0, below=1)
     max_draws = check_count("max_draws", max_draws, at_least=LEAST_MAX_DRAWS)

@@ -8,15 +8,22 @@ from repairkit.risk.proposal import squared_lengths
 from repairkit.risk.trial import Trial
 from repairkit.validation import Array
 
-#: No simulation would ever land more standard deviations out than this.
+#: A normal variable passes this with chance 1e-15, so no plain simulation would land further out.
 PLAUSIBLE_RADIUS = 8.0
 
 
 class Integrand:
-    """Evaluates a trial at points, and counts the work."""
+    """Evaluates a trial at points, and counts the work.
+
+    Attributes
+    ----------
+    precise, tails : list of int
+        The rows of the risks that ``rtol`` governs, and of those reported as logarithms.
+    """
 
     def __init__(self, trial: Trial) -> None:
         self.trial = trial
+        self.precise, self.tails = trial.rows("learning", "assessment"), trial.rows("log_tail")
         self.n_axes = trial.policy.n_axes
         self.evaluations = 0
 

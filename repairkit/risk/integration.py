@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
-from repairkit.risk import allocation
-from repairkit.risk.adaptation import adapt
-from repairkit.risk.event_shape import flat_proposal
+from repairkit.risk.event_proposal import flat_proposal
 from repairkit.risk.integrand import Integrand
+from repairkit.risk.lattice_sizes import SMALLEST, affordable, event_size, first_design, next_sizes
+from repairkit.risk.mixture_component import Component
 from repairkit.risk.proposal import centred_proposal
 from repairkit.risk.ray_search import QUICK, find_events
-from repairkit.risk.result import Risk, summarise
-from repairkit.risk.scouting import survey
-from repairkit.risk.share import Share
-from repairkit.risk.trial import ASSESSMENT, LEARNING, WRONG_SIGN, Trial
+from repairkit.risk.refitting import refit
+from repairkit.risk.result import Risk, Status, summarise
+from repairkit.risk.survey import survey
+from repairkit.risk.trial import Trial
 from repairkit.validation import Array
 
 #: What the search passes over can move an MSE by this share of rtol, so no error is put lower.
@@ -25,35 +25,33 @@ def integrate_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Gen
     integrand = Integrand(trial)
     found = survey(integrand)
     events = find_events(integrand, found, rtol, QUICK)
-    scales, size = allocation.first_design(found, rtol)
-    mixture = [centred_proposal(scales, len(trial.names)), *map(flat_proposal, events)]
-    shares = [Share(integrand, proposal, mixture) for proposal in mixture]
-    sizes = [size] + [allocation.event_size(event.rows, rtol) for event in events]
-    sizes = allocation.affordable(sizes, max_draws - integrand.evaluations)
-    sizes, is_pilot = sizes or [allocation.SMALLEST] * len(shares), True
+    scales, size = first_design(integrand, found, rtol)
+    mixture = [centred_proposal(scales, len(trial.figures)), *map(flat_proposal, events)]
+    components = [Component(integrand, proposal, mixture) for proposal in mixture]
+    sizes = [size] + [event_size(bool({*at.rows} & {*integrand.tails}), rtol) for at in events]
+    sizes = affordable(sizes, max_draws - integrand.evaluations) or [SMALLEST] * len(sizes)
+    is_pilot = True
     while sizes:
-        for share, size in zip(shares, sizes, strict=True):
+        for component, size in zip(components, sizes, strict=True):
             if size:
-                share.add_lattice(size, rng)
-        parts, log_scale = _in_common_units(shares)
-        sizes, excess = allocation.next_sizes(shares, parts, rtol)
+                component.add_lattice(size, rng)
+        parts, log_units = _in_common_units(components, integrand.tails)
+        sizes, excess = next_sizes(components, parts, rtol)
         if is_pilot:
-            shares, sizes = adapt(shares, sizes, excess, found, events, rtol)
-        sizes, is_pilot = allocation.affordable(sizes, max_draws - integrand.evaluations), False
-    converged = max(excess[LEARNING], excess[ASSESSMENT]) <= 1
+            components, sizes = refit(components, sizes, excess, found, events, rtol)
+        sizes, is_pilot = affordable(sizes, max_draws - integrand.evaluations), False
+    status: Status = "ok" if all(ratio <= 1 for ratio in excess.values()) else "max_draws"
     replicates = parts.sum(axis=0)
-    return summarise(
-        trial.names, replicates, integrand.evaluations, converged, log_scale, _UNSEEN * rtol
-    )
+    return summarise(trial, replicates, integrand.evaluations, status, log_units, _UNSEEN * rtol)
 
 
-def _in_common_units(shares: list[Share]) -> tuple[Array, float]:
-    """Return the shares as plain numbers, but the wrong-sign MSE in units of exp(log scale)."""
-    parts = np.array([share.estimates for share in shares])
-    seen = [share.proposal.log_scale for share in shares if share.estimates[WRONG_SIGN].any()]
-    unit = max(seen, default=0.0)
-    for part, share in zip(parts, shares, strict=True):
-        log_scale = share.proposal.log_scale
-        part *= math.exp(log_scale)
-        part[WRONG_SIGN] = share.estimates[WRONG_SIGN] * math.exp(min(log_scale - unit, 0))
-    return parts, unit
+def _in_common_units(components: list[Component], tails: list[int]) -> tuple[Array, Array]:
+    """Return the components' estimates, and each row's log unit, which is 0 but for the tails."""
+    parts = np.array([each.estimates * math.exp(each.proposal.log_scale) for each in components])
+    log_units = np.zeros(parts.shape[1])
+    for row in tails:
+        scales = [each.proposal.log_scale for each in components if each.estimates[row].any()]
+        log_units[row] = unit = max(scales, default=0.0)
+        for part, each in zip(parts, components, strict=True):
+            part[row] = each.estimates[row] * math.exp(min(each.proposal.log_scale - unit, 0))
+    return parts, log_units

@@ -8,6 +8,10 @@ from scipy import special
 
 from repairkit.validation import Array
 
+#: Each axis counts for this share of the one before, down to a floor, since policies put the axes
+#: that matter first. Both are judgements, and `benchmarks.risk` shows their cost.
+_DECAY, _LEAST_WEIGHT = 0.3, 0.03
+
 
 def _prime_factors(number: int) -> set[int]:
     for divisor in range(2, math.isqrt(number) + 1):
@@ -45,7 +49,7 @@ def generating_vector(prime: int, n_axes: int) -> Array:
             # Candidates tie by symmetry, and rounding must not pick another on another machine.
             exponent = int(np.argmax(errors <= errors.min() + 1e-11 * prime))
         vector.append(powers[exponent])
-        product *= 1 + max(0.3 ** (axis + 1), 0.03) * np.roll(kernel, -exponent)
+        product *= 1 + max(_DECAY ** (axis + 1), _LEAST_WEIGHT) * np.roll(kernel, -exponent)
     return np.array(vector)
 
 
@@ -71,7 +75,8 @@ def normal_lattice(size: int, shifts: Array, start: int = 0, step: int = 1) -> A
     -------
     ndarray of shape (n_axes, replicates, points)
     """
-    # Looking quantiles up is several times faster than computing them.
+    # Looking quantiles up is several times faster than computing them. The table has at least
+    # two cells for each point.
     cells = 2**16 if size <= 2**15 else 2**20
     steps = (generating_vector(size, len(shifts)) * cells)[:, None] * np.arange(start, size, step)
     indices = steps.astype(np.intp)[:, None, :] + (shifts * cells).astype(np.intp)[:, :, None]

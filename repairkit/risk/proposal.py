@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from repairkit.validation import Array
 
-#: Long tails stretch a point by exp(r²/2 over this).
+#: Long tails stretch a point at radius r by exp(r²/2 over this): by a third at r = 3. A judgement.
 _TAIL_START = 14.0
 
 
@@ -24,11 +24,11 @@ class Proposal:
     log_volume : float
         The logarithm of the size of the determinant of ``axes``.
     is_wide : ndarray of bool
-        Whether each axis is wider than the density, and does not just match it.
+        For each axis, whether it is wider than the true density.
     rows : list of int
         The figures that it serves.
     log_scale : float
-        The log density near its centre. Sums are kept in this unit, which may underflow.
+        The log density near its centre. Sums are kept relative to it, so they cannot underflow.
     has_long_tails : bool
         Whether far points are pushed further out, to cover an event of unknown shape.
     is_centred : bool
@@ -55,26 +55,26 @@ class Proposal:
         the replicate's ``stretch`` of each axis.
         """
         flat = normals.reshape(len(normals), -1)
-        surprise = squared_lengths(flat)
-        surprise *= 0.5
+        log_weight = squared_lengths(flat)
+        log_weight *= 0.5
         if self.has_long_tails:
-            log_push = surprise / _TAIL_START
+            log_push = log_weight / _TAIL_START
             flat *= np.exp(log_push)
-            surprise += len(flat) * log_push + np.log1p(2 * log_push)
+            log_weight += len(flat) * log_push + np.log1p(2 * log_push)
         if self.is_centred:
             normals *= (stretch * self.axes.diagonal()[:, None])[:, :, None]
-            return flat, surprise
+            return flat, log_weight
         normals *= stretch[:, :, None]
         points: Array = self.axes @ flat
         points += self.centre[:, None]
-        return points, surprise
+        return points, log_weight
 
     def covers(self, point: Array) -> bool:
         """Return whether a point lies within one standard deviation of the centre."""
         return math.hypot(*self._inverse @ (point - self.centre)) < 1
 
-    def claim(self, points: Array) -> Array:
-        """Return the log of its claim on each point, which is about its density there."""
+    def rough_log_density(self, points: Array) -> Array:
+        """Return about its log density, by which overlapping proposals divide a point's loss."""
         lengths = squared_lengths(self._inverse @ (points - self.centre[:, None]))
         if self.has_long_tails:
             lengths = _TAIL_START * np.log1p(lengths / _TAIL_START)
@@ -83,17 +83,9 @@ class Proposal:
 
 def centred_proposal(scales: list[float], n_rows: int) -> Proposal:
     """Return the main proposal of a mixture: around typical data, and serving every figure."""
-    widths = np.array(scales)
+    widths, rows = np.array(scales), list(range(n_rows))
     log_volume = math.log(math.prod(scales))
-    return Proposal(
-        0 * widths,
-        np.diag(widths),
-        log_volume,
-        widths > 1,
-        list(range(n_rows)),
-        0.0,
-        is_centred=True,
-    )
+    return Proposal(0 * widths, np.diag(widths), log_volume, widths > 1, rows, 0.0, is_centred=True)
 
 
 _ones = cache(np.ones)

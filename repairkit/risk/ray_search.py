@@ -13,22 +13,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from repairkit.risk.integrand import Integrand
-from repairkit.risk.scouting import Survey, directions, log_losses
-from repairkit.risk.trial import WRONG_SIGN
+from repairkit.risk.survey import Survey, directions, log_losses
 from repairkit.validation import Array
 
-#: Slacks for `find_events`: rays miss a flat boundary by up to 15°, and a corner by much more.
+#: Slacks for `find_events`. Rays miss a flat boundary by up to 15°, and sin²(15°) is 0.07. They can
+#: miss a corner by about 50°.
 QUICK, THOROUGH = 0.07, 0.6
-#: A point is behind a peak past this share of its radius, which allows for a curved boundary.
+#: A point is behind a peak past this share of its radius. It is under 1 since boundaries curve.
 _BEHIND = 0.8
-#: Nearer than this, the main lattice sees an event often enough.
+#: Nearer than this, about 3% of a lattice of width 2 falls in an event, which is enough.
 _NEAREST = 3.8
 #: A cliff multiplies the loss by at least e³, which no polynomial does between two radii.
 _LEAP = 3.0
-#: Any figure but the logarithm of the wrong-sign MSE underflows below this.
+#: The logarithm of about the least float. Only a figure that is reported as a logarithm goes lower.
 UNDERFLOW = -740.0
-_POINTS_PER_PASS = 1024
-_MOST_PASSES = 12
+#: A figure that ``rtol`` does not govern ignores events under e⁻⁴, or 2%, of its largest.
+_LOOSE_MARGIN = 4.0
+#: A pass shrinks a stretch at least 4-fold, and usually 100-fold, so 12 reach rounding error.
+_POINTS_PER_PASS, _MOST_PASSES = 1024, 12
+#: Narrowing stops once a peak's log density is known this well. A flat proposal covers that much.
+_KNOWN_TO = 1.5
+#: Peaks within this many standard deviations of each other share a proposal.
+SAME_PLACE = 0.5
 
 
 @dataclass(eq=False)
@@ -36,7 +42,6 @@ class Event:
     """The likeliest point that was found in a rare event, and the figures that feel it."""
 
     point: Array
-    radius: float
     log_density: float
     rows: list[int]
 
@@ -50,16 +55,12 @@ class _Peak(NamedTuple):
     radius: float
     point: list[float]
 
-    @property
-    def log_loss(self) -> float:
-        return self.score - self.log_density
-
     def explains(self, other: "_Peak") -> bool:
         """Return whether ``other`` lies behind this peak's tangent plane, with no new cliff."""
         return (
             self.row == other.row
             and sum(map(operator.mul, self.point, other.point)) > _BEHIND * self.radius**2
-            and other.log_loss < self.log_loss + 2 * _LEAP
+            and other.score - other.log_density < self.score - self.log_density + 2 * _LEAP
         )
 
 
@@ -72,9 +73,10 @@ def find_events(integrand: Integrand, found: Survey, rtol: float, slack: float) 
     """
     scores, best = found.scores, found.best
     # How far, in log units, an event may fall below its figure and still matter.
-    margin = np.array([1 - math.log(rtol)] * 2 + [4.0] * (len(best) - 2))
+    margin = np.full(len(best), _LOOSE_MARGIN)
+    margin[integrand.precise] = 1 - math.log(rtol)
     floor = np.maximum(best - margin, UNDERFLOW)
-    floor[WRONG_SIGN] = best[WRONG_SIGN] - margin[WRONG_SIGN]
+    floor[integrand.tails] = best[integrand.tails] - _LOOSE_MARGIN
     # A loss marks a rare event only if it is much higher than is typical for its figure.
     is_high = found.log_loss > best[:, None] + _NEAREST**2 / 2
 
@@ -101,10 +103,13 @@ def find_events(integrand: Integrand, found: Survey, rtol: float, slack: float) 
     units, low, high = units[:, rays], found.radii[steps], found.radii[steps + 1]
     is_open = np.full(len(rows), True)
     for peak in peaks:
-        # A cliff behind a landmark, and no likelier, is another view of the landmark's event.
+        # A cliff behind a landmark belongs to the same event, unless it begins inside the survey's
+        # extra radius, where the density is e³ times higher.
         is_behind = high * (peak.point @ units) > _BEHIND * peak.radius**2
         is_open &= ~(
-            (rows == peak.row) & is_behind & (inner_density[places] < peak.log_density + 3.5)
+            (rows == peak.row)
+            & is_behind
+            & (inner_density[places] < peak.log_density + _LEAP + 0.5)
         )
     if is_open.any():
         stretches = rows[is_open], units[:, is_open], low[is_open], (high - low)[is_open]
@@ -141,7 +146,7 @@ def _narrow(
         doubt = 2 * radius * width
         alive = np.flatnonzero(score + doubt + slack / 2 * radius * radius > floor[rows])
         rows, units, peaks, width = rows[alive], units[:, alive], peaks[:, alive], width[alive]
-        if not (doubt > 1.5 + 1e-14 * radius * radius)[alive].any():
+        if not (doubt > _KNOWN_TO + 1e-14 * radius * radius)[alive].any():
             break
         low, width = peaks[2] - width, 2 * width
     return list(map(_Peak, rows.tolist(), *peaks.tolist(), (units * peaks[2]).T.tolist()))
@@ -160,12 +165,15 @@ def _merge(peaks: list[_Peak], best: list[float]) -> list[Event]:
     """Turn the far and high peaks into events, with one for all figures that peak at one place."""
     events: dict[int, Event] = {}
     for index, peak in enumerate(peaks):
-        if peak.radius < _NEAREST or peak.log_loss < best[peak.row] + _LEAP:
+        if peak.radius < _NEAREST or peak.score - peak.log_density < best[peak.row] + _LEAP:
             continue
         for other, event in events.items():
-            if math.dist(peaks[other].point, peak.point) < 0.5 and peak.row not in event.rows:
+            if (
+                math.dist(peaks[other].point, peak.point) < SAME_PLACE
+                and peak.row not in event.rows
+            ):
                 event.rows.append(peak.row)
                 break
         else:
-            events[index] = Event(np.array(peak.point), peak.radius, peak.log_density, [peak.row])
+            events[index] = Event(np.array(peak.point), peak.log_density, [peak.row])
     return list(events.values())

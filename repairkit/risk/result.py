@@ -3,12 +3,15 @@
 import math
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 import numpy as np
 from scipy import special
 
-from repairkit.risk.trial import WRONG_SIGN
+from repairkit.risk.trial import Trial
 from repairkit.validation import Array
+
+Status = Literal["ok", "max_draws"]
 
 
 @cache
@@ -38,46 +41,53 @@ class Risk:
     figures : dict of str to float
         Each figure, and its standard error under the same name with ``_se``.
     replicates : dict of str to ndarray
-        Independent estimates of each figure but the log wrong-sign MSE. Their mean is the figure.
+        Independent estimates of each figure that is not a logarithm. Their mean is the figure.
         With one seed and one policy they pair up between pipelines.
     draws : int
         How many times the rules were evaluated.
-    converged : bool
+    status : {"ok", "max_draws"}
         Whether both MSEs reached the relative standard error that was asked for.
+    reason : str
+        A sentence that explains the status, where its name does not.
     """
 
     figures: dict[str, float]
     replicates: dict[str, Array]
     draws: int
-    converged: bool
+    status: Status
+    reason: str = ""
+
+    @property
+    def converged(self) -> bool:
+        """Whether both MSEs reached the relative standard error that was asked for."""
+        return self.status == "ok"
 
 
 def summarise(
-    names: tuple[str, ...],
+    trial: Trial,
     replicates: Array,
     draws: int,
-    converged: bool,
-    log_scale: float = 0.0,
+    status: Status,
+    log_units: Array,
     least_error: float = 0.0,
 ) -> Risk:
     """Build a `Risk` from one row of ``replicates`` for each figure.
 
-    The wrong-sign row is in units of exp(``log_scale``). No error is put below ``least_error``
+    The row of a logarithm is in units of exp(``log_units``). No error is put below ``least_error``
     times its figure.
     """
     with np.errstate(invalid="ignore"):
-        totals = replicates.sum(axis=1) / replicates.shape[1]
-        errors = np.maximum(standard_error(replicates), least_error * np.abs(totals)).tolist()
-    means = totals.tolist()
-    if means[WRONG_SIGN] > 0:
-        # A huge logarithm is known no better than the rounding of the evidence allows.
-        errors[WRONG_SIGN] = errors[WRONG_SIGN] / means[WRONG_SIGN] + 1e-14 * abs(log_scale)
-        means[WRONG_SIGN] = math.log(means[WRONG_SIGN]) + log_scale
-    else:
-        means[WRONG_SIGN], errors[WRONG_SIGN] = -math.inf, math.nan
-    figures = {}
-    for name, mean, error in zip(names, means, errors, strict=True):
-        figures[name], figures[f"{name}_se"] = mean, error
-    rows = dict(zip(names, replicates, strict=True))
-    del rows[names[WRONG_SIGN]]
-    return Risk(figures, rows, draws, converged)
+        means = replicates.sum(axis=1) / replicates.shape[1]
+        errors = np.maximum(standard_error(replicates), least_error * np.abs(means))
+    figures, kept = {}, {}
+    for row, figure in enumerate(trial.figures):
+        mean, error, unit = means.item(row), errors.item(row), log_units.item(row)
+        if figure.role != "log_tail":
+            kept[figure.name] = replicates[row]
+        elif mean > 0:
+            # A huge logarithm is known no better than the rounding of the evidence allows.
+            mean, error = math.log(mean) + unit, error / mean + 1e-14 * abs(unit)
+        else:
+            mean, error = -math.inf, math.nan
+        figures[figure.name], figures[f"{figure.name}_se"] = mean, error
+    return Risk(figures, kept, draws, status)

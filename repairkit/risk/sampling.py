@@ -5,16 +5,20 @@ import math
 import numpy as np
 
 from repairkit.risk.result import Risk, standard_error, summarise
-from repairkit.risk.trial import ASSESSMENT, Trial
+from repairkit.risk.trial import Trial
 
+#: Draws are dealt into this many groups, whose spread gives the errors to within a tenth.
 GROUPS = 64
-#: Too short a first look would miss an event that matters, and stop on a small error.
+#: With 20/rtol draws, an event of chance ``rtol`` is met 20 times before the error is trusted.
 LEAST_DRAWS_PER_RTOL = 20
+#: Draws at a time, which fit in the processor's cache.
 _CHUNK = 8192
+#: The draws grow at most this many times between two looks, since an early error is rough.
+_MOST_GROWTH = 8
 
 
 def sample_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Generator) -> Risk:
-    """Draw in chunks until both MSEs reach ``rtol``. Draws are dealt into groups for the errors."""
+    """Draw in chunks until both MSEs reach ``rtol``."""
     sums = np.zeros((len(trial.names), GROUPS))
     least = min(max_draws, math.ceil(LEAST_DRAWS_PER_RTOL / rtol))
     draws, wanted = 0, least
@@ -25,9 +29,10 @@ def sample_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Genera
             losses = trial.losses(trial.policy.sample(size, rng))
             sums += losses.reshape(len(sums), -1, GROUPS).sum(axis=1)
             draws += size
-        mses = sums[: ASSESSMENT + 1]
+        mses = sums[trial.rows("learning", "assessment")]
         allowed = np.maximum(rtol * mses.mean(axis=1), np.finfo(float).tiny)
-        excess = float(np.max(standard_error(mses) / allowed))
+        excess = float(np.max(standard_error(mses) / allowed, initial=0))
         if excess <= 1 or max_draws - draws < GROUPS:
-            return summarise(trial.names, sums / (draws // GROUPS), draws, excess <= 1)
-        wanted = math.ceil(draws * min(1.1 * excess**2, 8))
+            means, units = sums / (draws // GROUPS), np.zeros(len(sums))
+            return summarise(trial, means, draws, "ok" if excess <= 1 else "max_draws", units)
+        wanted = math.ceil(draws * min(1.1 * excess**2, _MOST_GROWTH))

@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -5,6 +7,7 @@ from scipy import stats
 from repairkit import Bounds, RepairPipeline, Scenario
 from repairkit.assessors import CorrectedQ, PlugIn, Projected
 from repairkit.learners import ClippedMean, DiagnosticAbstention, FunctionLearner, ProjectedFallback
+from repairkit.model.figures import Figure
 from repairkit.policies import FixedDirect, Policy
 from repairkit.risk import FIGURES, Trial, estimate_risk
 from repairkit.risk.lattice import generating_vector, prime_at_most
@@ -174,3 +177,23 @@ def test_risks_follow_the_unit_of_the_coefficient(budget, unit):
         return found["learning_mse"] / square, found["assessment_mse"] / square**2
 
     assert risks(unit) == pytest.approx(risks(1.0), rel=0.015)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shuffled(Scenario):
+    """Two logarithms, in another order, and no assessment."""
+
+    figures = (
+        Figure("log_above", lambda draws: draws.coef > 50, "log_tail"),
+        Figure("mse", lambda draws: draws.learning_loss, "learning"),
+        Figure("log_below", lambda draws: draws.coef < -5, "log_tail"),
+    )
+
+
+def test_figures_are_found_by_role_and_not_by_position():
+    scenario = Shuffled(h=0, tau=1, m=2**60, n=0, k=100, bounds=Bounds())
+    risk = estimate_risk(Trial(RepairPipeline(), scenario), random_state=0)
+    assert (risk.status, list(risk.replicates)) == ("ok", ["mse"])
+    assert risk.figures["mse"] == pytest.approx(0.01, rel=3e-3)
+    assert risk.figures["log_above"] == pytest.approx(stats.norm.logsf(500), abs=0.05)
+    assert risk.figures["log_below"] == pytest.approx(stats.norm.logsf(50), abs=0.05)

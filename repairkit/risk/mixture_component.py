@@ -10,8 +10,10 @@ from repairkit.risk.lattice import normal_lattice, prime_at_most
 from repairkit.risk.proposal import Proposal
 from repairkit.validation import Array, Values
 
+#: The fewest independent estimates whose spread is a steady error: Student's factor is then 1.2.
 REPLICATES = 8
-#: A lattice rule's variance falls about as size**-RATE where a rule jumps, and faster elsewhere.
+#: A lattice rule's variance falls about as size**-RATE where a rule jumps: between 1.5 for a jump
+#: across two axes and 2 for a jump along one.
 RATE = 1.6
 #: Lattice points per batch. With all replicates, a batch still fits in the processor's cache.
 _CHUNK = 2048
@@ -24,7 +26,7 @@ _DISTANT = -25.0
 _LARGEST_LOG_WEIGHT = 400.0
 
 
-class Share:
+class Component:
     """The part of the integral that falls to one proposal of a mixture.
 
     Where proposals for one figure overlap, they split each point's loss by their squared
@@ -42,19 +44,19 @@ class Share:
         self.integrand, self.proposal = integrand, proposal
         self.estimates = np.zeros((len(mixture[0].rows), REPLICATES))
         self.size = 0.0
-        self._rivals = self._rivals_in(mixture)
+        self._overlapping = self._overlapping_in(mixture)
 
     def join(self, mixture: list[Proposal]) -> None:
         """Become part of another mixture, and start afresh if that changes what was measured."""
-        rivals = self._rivals_in(mixture)
-        changed = [row for other in {*rivals} ^ {*self._rivals} for row in other.rows]
-        self._rivals = rivals
+        overlapping = self._overlapping_in(mixture)
+        changed = [row for other in {*overlapping} ^ {*self._overlapping} for row in other.rows]
+        self._overlapping = overlapping
         if self.estimates[changed].any():
             self.size = 0.0
 
-    def _rivals_in(self, mixture: list[Proposal]) -> list[Proposal]:
+    def _overlapping_in(self, mixture: list[Proposal]) -> list[Proposal]:
         own = self.proposal
-        # The main proposal's claim on a distant event is too small to matter.
+        # The main proposal has no weight to speak of at a distant event.
         others = mixture[1:] if own.log_scale < _DISTANT else mixture
         return [at for at in others if at is not own and not {*at.rows}.isdisjoint(own.rows)]
 
@@ -63,7 +65,7 @@ class Share:
         shifts = rng.random((self.integrand.n_axes, REPLICATES))
         # Far out, a rule may overflow on data that it would never meet.
         with nullcontext() if self.proposal.is_centred else np.errstate(all="ignore"):
-            estimates = self._rule(prime_at_most(size), shifts)
+            estimates = self._integrate(prime_at_most(size), shifts)
         combined = (self.size**RATE + size**RATE) ** (1 / RATE)
         if self.size:
             weight = (size / combined) ** RATE
@@ -77,7 +79,7 @@ class Share:
         spreads: Array = np.sqrt((points * points) @ weights / weights.sum())
         return spreads
 
-    def _rule(self, size: int, shifts: Array) -> Array:
+    def _integrate(self, size: int, shifts: Array) -> Array:
         proposal = self.proposal
         stretch = 1 + proposal.is_wide[:, None] * _STRETCH
         sums, mass = np.zeros_like(self.estimates), np.zeros(REPLICATES)
@@ -89,7 +91,7 @@ class Share:
             losses, log_density = self.integrand(points)
             if not math.isfinite(losses.sum()):
                 self.integrand.settle_undefined(points, losses, log_density)
-            if self._rivals:
+            if self._overlapping:
                 self._split(losses, points)
             log_weights += log_density
             if not self.proposal.is_centred:
@@ -107,19 +109,22 @@ class Share:
         return served
 
     def _split(self, losses: Array, points: Array) -> None:
-        rows = [row for row in self.proposal.rows if any(row in at.rows for at in self._rivals)]
-        # Most points have no wrong sign and no harm, and so nothing to split.
+        """Scale each loss down to this proposal's part of it."""
+        rows = [
+            row for row in self.proposal.rows if any(row in at.rows for at in self._overlapping)
+        ]
+        # A rare event's loss is 0 at most points, which leaves nothing to split there.
         columns = np.flatnonzero(losses[rows].any(axis=0))
         if not len(columns):
             return
         points = points.take(columns, axis=1)
-        own_claim = self.proposal.claim(points)
+        own = self.proposal.rough_log_density(points)
         totals: dict[int, Values] = dict.fromkeys(rows, 1.0)
-        for rival in self._rivals:
-            log_ratio = 2 * (rival.claim(points) - own_claim)
+        for other in self._overlapping:
+            log_ratio = 2 * (other.rough_log_density(points) - own)
             # Bounded, because exp is slow where it underflows.
             ratio = np.exp(np.minimum(np.maximum(log_ratio, -99.0), 699.0))
-            for row in totals.keys() & rival.rows:
+            for row in totals.keys() & other.rows:
                 totals[row] = totals[row] + ratio
         for row, total in totals.items():
             losses[row][columns] /= total

@@ -10,11 +10,15 @@ import numpy as np
 from repairkit.risk.integrand import PLAUSIBLE_RADIUS, Integrand
 from repairkit.risk.lattice import fixed_cloud
 from repairkit.risk.proposal import squared_lengths
-from repairkit.risk.trial import ASSESSMENT
 from repairkit.validation import Array
 
+#: In standard deviations. The steps are fine while an event could still move an MSE, and coarse
+#: past 39, where only a logarithm can show it. The last is beyond the square root of any count.
 _RADII = [1.2, 2.2, 3, 3.6, 4.3, 5.2, 6.3, 8, 10, 14, 20, 28, 39, 70, 150, 400, 1e3, 4e3, 1e5, 1e13]
-_PAIRS = 31
+#: The points that test each axis, and their spread. They only choose a design, so few will do.
+_PAIRS, _PAIR_SPREAD = 31, 1.6
+#: 1 + √2: a ray of this slope halves the angle between an axis and a diagonal.
+_SLOPE = 2.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +36,7 @@ class Survey:
     scores, best : ndarray
         The sum of those two, and its largest value for each figure.
     sensitivity : ndarray of shape (n_axes,)
-        Roughly, the relative change in the two MSEs' losses when one coordinate is drawn again.
+        Roughly, the relative change in the MSEs' losses when one coordinate is drawn again.
     """
 
     radii: Array
@@ -52,7 +56,7 @@ def directions(n_axes: int) -> Array:
     for one, other in itertools.combinations(unit, 2):
         halves += [one + other, one - other]
     for sign in (1, -1) if n_axes > 1 else ():
-        halves += [2.4 * unit[0] + sign * unit[1], unit[0] + 2.4 * sign * unit[1]]
+        halves += [_SLOPE * unit[0] + sign * unit[1], unit[0] + _SLOPE * sign * unit[1]]
         for third in unit[2:3]:
             halves += [unit[0] + sign * unit[1] + third, unit[0] + sign * unit[1] - third]
     rays = np.array(halves) / np.linalg.norm(halves, axis=1, keepdims=True)
@@ -62,11 +66,12 @@ def directions(n_axes: int) -> Array:
 @cache
 def _pairs(n_axes: int) -> tuple[Array, Array]:
     """Return a widened cloud with copies of it that differ in one coordinate, and its weights."""
-    cloud = 1.6 * fixed_cloud(_PAIRS, n_axes)
+    cloud = _PAIR_SPREAD * fixed_cloud(_PAIRS, n_axes)
     copies = np.repeat(cloud[:, None], n_axes + 1, axis=1)
     for axis in range(n_axes):
+        # Any multiplier but 0 and 1 shuffles a prime number of points.
         copies[axis, axis + 1] = cloud[axis, np.arange(_PAIRS) * 12 % _PAIRS - 1]
-    weights = np.exp(-0.5 * (1 - 1.6**-2) * squared_lengths(cloud))
+    weights = np.exp(-0.5 * (1 - _PAIR_SPREAD**-2) * squared_lengths(cloud))
     return copies.reshape(n_axes, -1), weights / weights.sum()
 
 
@@ -83,7 +88,7 @@ def survey(integrand: Integrand) -> Survey:
     try:
         return _survey(integrand, math.inf)
     except (ArithmeticError, AssertionError, ValueError):
-        # A rule may refuse data that it would never meet. If it refuses plausible data, so be it.
+        # A rule may refuse data that it would never meet. An error on plausible data is raised.
         return _survey(integrand, PLAUSIBLE_RADIUS)
 
 
@@ -92,7 +97,8 @@ def _survey(integrand: Integrand, farthest: float) -> Survey:
     n_axes = integrand.n_axes
     landmarks = integrand.trial.policy.landmarks()
     distances = np.sqrt(squared_lengths(landmarks))
-    # A shell just inside the first landmark shows whether any ray meets an event sooner.
+    # One more radius, where the density is e³ times the first landmark's, shows whether any ray
+    # meets a likelier event. Within 5, the fixed radii are that close already.
     shell = [at - 3 / at for at in distances[:1].tolist() if at > 5]
     radii = np.array([at for at in sorted(_RADII + shell) if at <= farthest])
     if farthest < _RADII[-1]:
@@ -102,9 +108,9 @@ def _survey(integrand: Integrand, farthest: float) -> Survey:
     points = np.concatenate([rays, landmarks, pairs], axis=1)
     losses, log_density = integrand(points)
     end = rays.shape[1] + landmarks.shape[1]
-    paired = losses[: ASSESSMENT + 1, end:].reshape(-1, n_axes + 1, _PAIRS)
+    paired = losses[integrand.precise, end:].reshape(-1, n_axes + 1, _PAIRS)
     changes = np.abs(paired[:, 1:] - paired[:, :1]) @ weights
-    sensitivity = (changes / (paired[:, :1] @ weights + 1e-300)).max(axis=0)
+    sensitivity = (changes / (paired[:, :1] @ weights + 1e-300)).max(axis=0, initial=0)
     log_loss, log_density = log_losses(losses[:, :end]), log_density[:end]
     scores = log_loss + log_density
     return Survey(radii, points, log_loss, log_density, scores, scores.max(axis=1), sensitivity)

@@ -10,21 +10,26 @@ from repairkit.risk.integrand import Integrand
 from repairkit.risk.lattice import fixed_cloud
 from repairkit.risk.proposal import Proposal, squared_lengths
 from repairkit.risk.ray_search import Event
-from repairkit.risk.scouting import log_losses
+from repairkit.risk.survey import log_losses
 from repairkit.validation import Array
 
-_CLOUD = 509
-_ELITE = 24
-_MOST_PASSES, _PATIENCE = 60, 3
+# The constants below are judgements. `benchmarks.error_bars` checks them against quadrature.
+#: Points in a pass, and how many of the best set the next: the usual 5% of the method.
+_CLOUD, _ELITE = 509, 24
+#: A fit ends after so many passes, or so many in a row that raise the best score under `_PROGRESS`.
+_MOST_PASSES, _PATIENCE, _PROGRESS = 60, 3, 0.3
+#: The elite's log weights must span less than this, or the second figure once progress has ended.
+_EVEN, _EVEN_ENOUGH = 2, 8
+#: Past a plane at distance r the density falls as exp(−r·depth), so 94% lies within this over r.
+_DEPTH = 2.8
 #: How much wider than the event the cloud is, and the fitted proposal, which has long tails too.
 _SPREAD, _FINAL_SPREAD = 1.4, 1.15
 
 
 def flat_proposal(event: Event) -> Proposal:
     """Return the proposal that is right if the event lies past a plane that faces the origin."""
-    direction = event.point / (event.radius + 1e-300)
-    # Past a plane at distance r, the mass lies within a few times 1/r of it.
-    depth = 2.8 / max(event.radius, 2.8)
+    radius = math.hypot(*event.point)
+    direction, depth = event.point / (radius + 1e-300), _DEPTH / max(radius, _DEPTH)
     axes = _frame(direction)
     axes[:, 0] *= depth
     is_wide = np.arange(len(direction)) == 0
@@ -42,18 +47,13 @@ def _frame(direction: Array) -> Array:
 
 
 @cache
-def _cloud(n_axes: int) -> tuple[Array, Array]:
-    normals = fixed_cloud(_CLOUD, n_axes)
-    return normals, -0.5 * squared_lengths(normals)
-
-
-@cache
 def _cloud_and_scouts(n_axes: int, octaves: int) -> Array:
     """Return the cloud, and then ever wider points that look for a likelier part of the event.
 
-    Moving y along a plane can gain y²/2 of log density, so the depth grows as the square.
+    A step of y along the event's boundary can gain y²/2 of log density, so the scouts' spread
+    across the boundary grows as the square of their spread along it.
     """
-    cloud = _cloud(n_axes)[0]
+    cloud = fixed_cloud(_CLOUD, n_axes)
     widths = 2 ** np.linspace(1, octaves, _CLOUD * (octaves > 0))
     scouts = cloud[:, : len(widths)] * widths
     scouts[0] *= widths / 2
@@ -65,21 +65,19 @@ def fit_proposals(integrand: Integrand, event: Event) -> list[Proposal]:
     *others, last = event.rows
     fitted = _fit(integrand, event, last)
     if others and math.dist(fitted.centre, event.point) > 2:
-        # The figures met at one point of a ray, but that need not be the likeliest for all.
-        return [
-            *fit_proposals(integrand, replace(event, rows=others)),
-            replace(fitted, rows=[last]),
-        ]
+        # The fit moved far for one figure, and the others' likeliest points may lie elsewhere.
+        rest = fit_proposals(integrand, replace(event, rows=others))
+        return [*rest, replace(fitted, rows=[last])]
     return [fitted]
 
 
 @np.errstate(all="ignore")
 def _fit(integrand: Integrand, event: Event, row: int) -> Proposal:
-    n_axes = integrand.n_axes
+    n_axes, radius = integrand.n_axes, math.hypot(*event.point)
     centre, axes, log_scale = event.point, flat_proposal(event).axes * _SPREAD, event.log_density
-    squared_radius = event.radius**2
-    cloud, log_proposal = _cloud(n_axes)
-    normals = _cloud_and_scouts(n_axes, int(math.log2(max(event.radius / 5, 1))))
+    normals = _cloud_and_scouts(n_axes, int(math.log2(max(radius / 5, 1))))
+    cloud = normals[:, :_CLOUD]
+    log_proposal = -0.5 * squared_lengths(cloud)
     inside, record, stalls = centre, -math.inf, 0
     for _ in range(_MOST_PASSES):
         points = axes @ normals + centre[:, None]
@@ -91,13 +89,14 @@ def _fit(integrand: Integrand, event: Event, row: int) -> Proposal:
             centre, axes, normals = inside, axes / 8, cloud
             continue
         inside, log_scale = points[:, top], float(log_density[top])
-        stalls = 0 if scores[top] > record + 0.3 else stalls + 1
+        stalls = 0 if scores[top] > record + _PROGRESS else stalls + 1
         record = max(record, scores[top])
         if top >= _CLOUD and scores[top] > scores[:_CLOUD].max() + 1:
             log_weights = scores
         else:
             normals, log_weights = cloud, scores[:_CLOUD] - log_proposal
-        # Capped weights pick an elite while the fit is poor, and are nearly exact once it is good.
+        # Weights are capped at the last of the elite's. While the fit is poor that selects the
+        # elite, and once it is good it changes them little.
         ranked = np.sort(log_weights)
         cap = ranked[max(-_ELITE, int(ranked.searchsorted(-np.inf, side="right")) - len(ranked))]
         weights = np.exp(np.minimum(log_weights - cap, 0.0))
@@ -105,13 +104,13 @@ def _fit(integrand: Integrand, event: Event, row: int) -> Proposal:
         mean = normals @ weights / total
         deviations = normals - mean[:, None]
         covariance = (deviations * weights) @ deviations.T / total
-        is_settled = ranked[-1] - cap < 2 + 1e-14 * squared_radius and total >= _ELITE
+        is_settled = ranked[-1] - cap < _EVEN + 1e-14 * radius**2 and total >= _ELITE
         # A loss with a long tail never gives even weights, but the climb to its peak does end.
-        is_settled |= stalls >= _PATIENCE and ranked[-1] - cap < 8
-        # An event as wide as the cloud may be wider still.
+        is_settled |= stalls >= _PATIENCE and ranked[-1] - cap < _EVEN_ENOUGH
+        # An event that fills the cloud may reach beyond it.
         is_settled &= covariance.diagonal().max() < 0.95
         if not is_settled:
-            # Stretch along the step just taken, lest the cloud shrink before it arrives.
+            # Stretch along the step just taken, so that the cloud does not shrink on its way.
             covariance += 0.5 * mean[:, None] * mean
         covariance.flat[:: n_axes + 1] += 1 / total**2 + 1e-6 * covariance.diagonal()
         centre = centre + axes @ mean

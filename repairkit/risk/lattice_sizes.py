@@ -1,0 +1,85 @@
+"""How many points each proposal gets, and how wide the main one is.
+
+The constants here are judgements. They change only the cost, which `benchmarks.risk` shows.
+"""
+
+import math
+
+import numpy as np
+
+from repairkit.risk.integrand import Integrand
+from repairkit.risk.mixture_component import RATE, REPLICATES, Component
+from repairkit.risk.result import standard_error
+from repairkit.risk.sampling import LEAST_DRAWS_PER_RTOL
+from repairkit.risk.survey import Survey
+from repairkit.validation import Array
+
+SMALLEST, _LARGEST = 8, 2**18
+#: The main proposal's scale and first size, for one, two, three and more widened axes.
+_FIRST_DESIGNS = ((2.0, 256), (2.0, 256), (1.8, 512), (1.7, 1024))
+#: An axis is widened if redrawing it changes the losses by this multiple of rtol, or by half.
+_FELT = 50
+#: A logarithm is refined to this multiple of rtol, but only with small lattices.
+_TAIL_TOLERANCE, _LARGEST_FOR_TAIL = 30, 1024
+#: The limits on a new lattice's precision, as a multiple of what its component has. A smaller step
+#: wastes a round, and a larger one trusts eight replicates too far.
+_LEAST_GROWTH, _MOST_GROWTH = 0.7, 40
+
+
+def first_design(integrand: Integrand, found: Survey, rtol: float) -> tuple[list[float], int]:
+    """Return the main proposal's scales and its first size.
+
+    Widening an axis makes a smooth integrand periodic, so a lattice converges very fast along it,
+    but it costs a dimension. An axis that the losses hardly feel is better left as it is.
+    """
+    sensitivity = found.sensitivity.tolist()
+    is_wide = [True] + [not change < min(_FELT * rtol, 0.5) for change in sensitivity[1:]]
+    scale, size = _FIRST_DESIGNS[min(sum(is_wide), len(_FIRST_DESIGNS)) - 1]
+    if -np.inf in found.best[integrand.precise]:
+        # An MSE of 0 has no error bar to go by, so it gets as long a look as plain sampling gives.
+        size = max(size, usual_size(min(LEAST_DRAWS_PER_RTOL / (rtol * REPLICATES), 4096)))
+    return [scale if wide else 1.0 for wide in is_wide], size
+
+
+def event_size(is_tail: bool, rtol: float) -> int:
+    """Return the first size for a rare event. Past a flat boundary its error is about 1/size."""
+    return usual_size(min(max(0.5 / rtol, 64), _LARGEST_FOR_TAIL)) if is_tail else 128
+
+
+def usual_size(size: float) -> int:
+    """Round up to a power of √2, so that few lattices are ever built."""
+    return min(round(2 ** (math.ceil(2 * math.log2(max(size, SMALLEST)) - 0.1) / 2)), _LARGEST)
+
+
+def affordable(sizes: list[int], draws: int) -> list[int]:
+    """Return the sizes, halved until they fit in ``draws``, or none if that leaves too little."""
+    while sum(sizes) * REPLICATES > draws:
+        if max(sizes) <= SMALLEST:
+            return []
+        sizes = [size and max(size // 2, SMALLEST) for size in sizes]
+    return sizes if any(sizes) else []
+
+
+def next_sizes(
+    components: list[Component], parts: Array, rtol: float
+) -> tuple[list[int], dict[int, float]]:
+    """Return the lattice that each component needs next, and each MSE's error over its target."""
+    precise, tails = components[0].integrand.precise, components[0].integrand.tails
+    parts = parts[:, precise + tails]
+    total = parts.sum(axis=0)
+    allowed = np.maximum(abs(total.sum(axis=1)) * (rtol / REPLICATES), 1e-300)
+    allowed[len(precise) :] *= _TAIL_TOLERANCE
+    excess: list[float] = (standard_error(total) / allowed).tolist()
+    sizes = [0] * len(components)
+    for row in (row for row, ratio in enumerate(excess) if ratio > 1):
+        largest = _LARGEST if row < len(precise) else _LARGEST_FOR_TAIL
+        variances = standard_error(parts[:, row] / allowed[row]) ** 2
+        variances *= excess[row] ** 2 / variances.sum()
+        # The components that matter split the allowed variance equally, with a tenth to spare.
+        factors = variances * (1.1 * np.count_nonzero(variances > 0.3 / len(components)))
+        for index, (component, factor) in enumerate(zip(components, factors.tolist(), strict=True)):
+            if factor > 1 and (row < len(precise) or component.size < largest):
+                growth = min(max(factor - 1, _LEAST_GROWTH), _MOST_GROWTH)
+                size = usual_size(component.size * growth ** (1 / RATE))
+                sizes[index] = max(sizes[index], min(size, largest))
+    return sizes, dict(zip(precise, excess, strict=False))

@@ -2,10 +2,15 @@
 
 from repairkit.learners.bounded_mean import bounded_mean_risk
 from repairkit.learners.soft_threshold import adaptive_threshold
-from repairkit.minimax.bound import LearningBound, LowerBound, learning_lower_bound, lower_bound
 from repairkit.minimax.calibrated import Calibrated, InfeasibleError
 from repairkit.minimax.frontier_table import frontier
-from repairkit.minimax.worst import WorstCase, worst_case
+from repairkit.minimax.lower_bounds import (
+    LearningBound,
+    LowerBound,
+    learning_lower_bound,
+    lower_bound,
+)
+from repairkit.minimax.worst_risk import WorstCase, worst_case
 
 __all__ = [
     "Calibrated",

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import optimize, special
 from scipy.stats import qmc
 
-from repairkit.minimax.states import State, StateSpace
+from repairkit.minimax.state_space import State, StateSpace
 from repairkit.model.bounds import clip_size
 from repairkit.policies import FixedDirect
 from repairkit.validation import Array

@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator, clone
 from repairkit.assessors import Assessor, Posterior
 from repairkit.composite import Composite
 from repairkit.learners import Learner, SoftAbstention
-from repairkit.minimax.matched import matched_design, whole_count
-from repairkit.minimax.states import StateSpace
+from repairkit.minimax.equivalent_design import matched_design, whole_count
+from repairkit.minimax.state_space import StateSpace
 from repairkit.minimax.tuning import MARGIN, Tuned, tune
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence

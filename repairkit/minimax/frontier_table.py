@@ -10,10 +10,10 @@ from sklearn.base import clone
 from repairkit import theory
 from repairkit.assessors import CorrectedQ, PooledQ, Posterior, Projected
 from repairkit.learners import ClippedMean, DiagnosticAbstention, ProjectedFallback
-from repairkit.minimax.bound import lower_bound
 from repairkit.minimax.calibrated import Calibrated
-from repairkit.minimax.states import StateSpace
-from repairkit.minimax.worst import WorstCase, worst_case
+from repairkit.minimax.lower_bounds import lower_bound
+from repairkit.minimax.state_space import StateSpace
+from repairkit.minimax.worst_risk import WorstCase, worst_case
 from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.pipeline import RepairPipeline
 from repairkit.validation import check_real, check_type

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from repairkit.minimax.lines import along, climb_line
-from repairkit.minimax.screen import SIZES, Screen
-from repairkit.minimax.search import BOTH
-from repairkit.minimax.states import State, StateSpace
-from repairkit.minimax.worst import WorstCase, measure_worst
+from repairkit.minimax.coarse_risk import SIZES, Screen
+from repairkit.minimax.line_search import along, climb_line
+from repairkit.minimax.state_space import State, StateSpace
+from repairkit.minimax.worst_risk import WorstCase, measure_worst
+from repairkit.minimax.worst_states import BOTH
 from repairkit.model.scenario import Scenario
 from repairkit.risk.trial import ASSESSMENT, LEARNING, Trial
 from repairkit.validation import Array

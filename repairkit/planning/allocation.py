@@ -6,9 +6,9 @@ from itertools import product
 import numpy as np
 from scipy import optimize, special
 
-from repairkit.minimax.screen import Screen
-from repairkit.minimax.states import State, StateSpace
-from repairkit.minimax.worst import WorstCase
+from repairkit.minimax.coarse_risk import Screen
+from repairkit.minimax.state_space import State, StateSpace
+from repairkit.minimax.worst_risk import WorstCase
 from repairkit.model.bounds import Bounds
 from repairkit.model.scenario import Scenario
 from repairkit.pipeline import RepairPipeline

@@ -9,7 +9,7 @@ from scipy import optimize
 from repairkit.assessors import Posterior
 from repairkit.learners import ClippedMean
 from repairkit.minimax.calibrated import Calibrated
-from repairkit.minimax.worst import WorstCase, worst_case
+from repairkit.minimax.worst_risk import WorstCase, worst_case
 from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.model.targets import SQUARED_TARGETS
 from repairkit.pipeline import RepairPipeline

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from repairkit.minimax.screen import Screen
-from repairkit.minimax.search import find_worst_states
-from repairkit.minimax.states import StateSpace
+from repairkit.minimax.coarse_risk import Screen
+from repairkit.minimax.state_space import StateSpace
+from repairkit.minimax.worst_states import find_worst_states
 from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.model.scenario import Scenario
 from repairkit.pipeline import RepairPipeline

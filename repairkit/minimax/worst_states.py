@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from repairkit.minimax.lines import along, climb_line
-from repairkit.minimax.screen import SIZES, Screen
-from repairkit.minimax.states import State, StateSpace
+from repairkit.minimax.coarse_risk import SIZES, Screen
+from repairkit.minimax.line_search import along, climb_line
+from repairkit.minimax.state_space import State, StateSpace
 from repairkit.risk.lattice import generating_vector
 from repairkit.risk.trial import ASSESSMENT, LEARNING
 from repairkit.validation import Array

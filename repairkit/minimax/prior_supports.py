@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from scipy import optimize
 
-from repairkit.minimax.states import State, StateSpace
+from repairkit.minimax.state_space import State, StateSpace
 from repairkit.validation import Array
 
 #: Lengths of paths, in standard errors.

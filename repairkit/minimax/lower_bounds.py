@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from repairkit.minimax.bayes_game import BayesGame
-from repairkit.minimax.states import State, StateSpace
-from repairkit.minimax.supports import candidate_paths, thickened
+from repairkit.minimax.prior_supports import candidate_paths, thickened
+from repairkit.minimax.state_space import State, StateSpace
 from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.validation import Array, Seed, check_choice, check_generator, check_real
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from repairkit.minimax.screen import Screen
-from repairkit.minimax.states import State
+from repairkit.minimax.coarse_risk import Screen
+from repairkit.minimax.state_space import State
 from repairkit.validation import Array
 
 #: A change of this share of a figure between neighbours may hide a peak of either figure.

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from repairkit.minimax.states import State, StateSpace
+from repairkit.minimax.state_space import State, StateSpace
 from repairkit.model.evidence import Evidence
 from repairkit.risk.lattice import normal_lattice
 from repairkit.risk.trial import ASSESSMENT, Trial

@@ -6,7 +6,6 @@ Bayes rule makes that sum least. Each state stands for itself and its mirror ima
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from scipy import optimize, special
@@ -14,11 +13,11 @@ from scipy.stats import qmc
 
 from repairkit.minimax.state_space import State, StateSpace
 from repairkit.model.bounds import clip_size
-from repairkit.policies import FixedDirect
 from repairkit.validation import Array
 
-#: M − ĉ is drawn this many times too widely, to see the wrong signs.
+#: M − ĉ is drawn this many times too widely, to see the wrong signs. It affects only the error.
 _WIDTH = 1.4
+#: Keeps a ratio finite where a prior gives the data no mass.
 _TINY = 1e-280
 
 
@@ -44,19 +43,19 @@ class BayesGame:
     ) -> None:
         c, h, tau, zeta = states.T
         theta, variance = c + h, tau + h * h + zeta
-        uniforms = qmc.Sobol(5, seed=rng).random(size).T + 2.0**-31
+        uniforms = qmc.Sobol(5, seed=rng.integers(2**63)).random(size).T + 2.0**-31
         source = np.searchsorted(np.cumsum(shares)[:-1], uniforms[0])
         points = special.ndtri(uniforms[1:])
         log_ratio = math.log(_WIDTH) - (_WIDTH**2 - 1) / 2 * points[0] ** 2
         points[0] *= _WIDTH
         # Data at any state are those at the standard one, shifted and rescaled.
-        standard = FixedDirect().fit(space.scenario(State(0.0, 0.0, 1.0, 0.0)))
-        noise, log_weight = standard.from_points(points)
+        noise, log_weight = space.scenario(State(0.0, 0.0, 1.0, 0.0)).from_points(points)
         coef = c[source] + np.sqrt(tau[source]) * noise.observational_coef
         mean = theta[source] + np.sqrt(variance[source]) * noise.experimental_coef
         tau_hat = tau[source] * noise.observational_variance
         variance_hat = variance[source] * noise.experimental_variance
-        # Mirrored data lose the same. This side keeps a nearly certain θ close to the origin.
+        # Mirrored data have the same losses. With every draw turned to M ≥ ĉ, θ is near the mean
+        # of the states, so its variance does not cancel in the sums below.
         side = np.where(mean < coef, -1.0, 1.0)
         coef, mean = side * coef, side * mean
 
@@ -89,16 +88,7 @@ class BayesGame:
         scale = 4 * (share * (aim - self.reference)) ** 2
         coef = share * aim + doubt / (penalty + doubt + _TINY) * self.reference
         # Both losses are quadratic in θ, so three sums over the data serve each state.
-        terms = np.array(
-            [
-                scale * mean**2,
-                -2 * scale * mean,
-                scale,
-                coef**2 - eta,
-                -2 * coef,
-                np.ones_like(coef),
-            ]
-        )
+        terms = np.vstack([_quadratic(scale, mean), _quadratic(np.ones_like(coef), coef, eta)])
         sums = (terms @ self.likelihood.T).reshape(2, 3, -1)
         assessment, surplus = (sums * self.powers).reshape(2, 6, -1).sum(axis=1)
         return assessment, surplus
@@ -122,50 +112,41 @@ class BayesGame:
     def least_favourable(
         self, alpha: Array, beta: Array, eta: float, steps: int
     ) -> tuple[Array, Array]:
-        """Raise the bound from a first pair of priors. Its gradient is the Bayes rule's risks."""
-        unit = float(alpha @ self.risks(alpha, beta, eta)[0]) + _TINY
+        """Raise the bound from a first pair of priors. Its gradient is the Bayes rule's risks.
 
-        def priors(logs: Array) -> tuple[Array, Array]:
-            weights = np.array([alpha, beta]) * np.exp(logs.reshape(2, -1))
-            return weights[0] / weights[0].sum(), weights[1] / weights[0].sum()
+        α is kept a probability. Where it is 0, so that only learning counts, β is.
+        """
+        start, scaled = np.array([alpha, beta]), int(not alpha.any())
+        unit = float(start[scaled] @ self.risks(alpha, beta, eta)[scaled]) + _TINY
+        # Learning risks are integrated as differences from their level, which is more precise.
+        eta = unit if scaled else eta
 
-        def loss(logs: Array) -> tuple[float, Array]:
-            alpha, beta = priors(logs)
-            assessment, surplus = self.risks(alpha, beta, eta)
-            value = float(alpha @ assessment + beta @ surplus)
-            slope = np.concatenate([alpha * (assessment - value), beta * surplus])
-            return -value / unit, -slope / unit
-
-        return priors(_descend(loss, 2 * len(alpha), steps))
-
-    def hardest_to_learn(self, beta: Array, steps: int) -> Array:
-        """Return the prior with the largest Bayes risk of learning, from a first one."""
-        unit = self.value(0 * beta, beta, 0.0) + _TINY
-
-        def prior(logs: Array) -> Array:
-            weights: Array = beta * np.exp(logs)
-            return weights / float(weights.sum())
+        def priors(logs: Array) -> Array:
+            weights: Array = start * np.exp(logs.reshape(2, -1))
+            return weights / float(weights[scaled].sum())
 
         def loss(logs: Array) -> tuple[float, Array]:
-            weights = prior(logs)
-            surplus = self.risks(0 * beta, weights, unit)[1] / unit
-            value = float(weights @ surplus)
-            return -value, weights * (value - surplus)
+            weights = priors(logs)
+            risks = np.array(self.risks(weights[0], weights[1], eta)) / unit
+            value = float(np.sum(weights * risks))
+            risks[scaled] -= value
+            return -value, -(weights * risks).ravel()
 
-        return prior(_descend(loss, len(beta), steps))
+        found = optimize.minimize(
+            loss,
+            np.zeros(start.size),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=optimize.Bounds(-20, 20),
+            options={"maxfun": steps, "ftol": 1e-7, "gtol": 1e-6},
+        )
+        alpha, beta = priors(found.x)
+        return alpha, beta
 
 
-def _descend(loss: Callable[[Array], tuple[float, Array]], size: int, steps: int) -> Array:
-    result = optimize.minimize(
-        loss,
-        np.zeros(size),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=optimize.Bounds(-20, 20),
-        options={"maxfun": steps, "ftol": 1e-7, "gtol": 1e-6},
-    )
-    logs: Array = result.x
-    return logs
+def _quadratic(scale: Array, centre: Array, offset: float = 0.0) -> Array:
+    """Return the coefficients of 1, θ and θ² in scale·(θ − centre)² − offset."""
+    return np.array([scale * centre**2 - offset, -2 * scale * centre, scale])
 
 
 def _log_normal(observed: Array, means: Array, variances: Array, count: int) -> Array:

@@ -1,26 +1,30 @@
 """A learner that tunes itself to an allowance."""
 
-import hashlib
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from copy import copy
 from decimal import ROUND_CEILING, Context
-from functools import lru_cache
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 
 from repairkit.assessors import Assessor, Posterior
 from repairkit.composite import Composite
+from repairkit.fingerprint import Fingerprint
 from repairkit.learners import Learner, SoftAbstention
-from repairkit.minimax.equivalent_design import matched_design, whole_count
-from repairkit.minimax.state_space import StateSpace
-from repairkit.minimax.tuning import MARGIN, Tuned, tune
+from repairkit.learners.allowance import give_allowance
+from repairkit.minimax.equivalent_design import Design
+from repairkit.minimax.tuning import MARGIN, Dial, Tuned, tune
+from repairkit.minimax.worst_risk import WorstCase
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
 from repairkit.pipeline import RepairPipeline
-from repairkit.policies import FixedDirect, Policy
-from repairkit.risk import Trial
 from repairkit.validation import Values, check_choice, check_real
+
+#: Calibrations of built-in rules, of about 1 kB each. A user's code may read what no digest can
+#: see, such as a file, so its calibrations are never reused.
+_BUILT_IN: dict[Hashable, Tuned] = {}
+#: The best parameters, their worst case, the learner, and a copy that is ready for the budget.
+_Calibration = tuple[dict[str, float], WorstCase, Learner, Learner]
 
 
 class InfeasibleError(ValueError):
@@ -38,10 +42,14 @@ class InfeasibleError(ValueError):
 class Calibrated(Composite, Learner):
     """Tune one parameter of a learner to the least worst-case assessment MSE that is feasible.
 
-    The worst cases are those of `worst_case` under the fixed design: a numerical search, and not
-    a proof. They depend on the budget and the bounds, and not on the estimates, so each budget is
-    calibrated once. If no value is feasible it raises `InfeasibleError`. A learner without
-    parameters is only checked.
+    It solves, over the parameter p::
+
+        minimise  max E(g − G)²   subject to   max E(a − θ)² ≤ η
+
+    The maxima are those of `worst_case` under the fixed design: a numerical search, and not a
+    proof. They depend on the precision of the data and on the bounds, and not on the estimates.
+    If no value is feasible it raises `InfeasibleError`. A learner without parameters is only
+    checked.
 
     Parameters
     ----------
@@ -64,6 +72,17 @@ class Calibrated(Composite, Learner):
         The learner with that value.
     worst_case_ : WorstCase
         Its guarantee.
+
+    See Also
+    --------
+    worst_case : Checks the whole pipeline, under any policy.
+
+    Examples
+    --------
+    >>> learner = Calibrated(SoftAbstention(), eta=0.125)
+    >>> learner.prepare(m=64**3, n=64**3, k=64, bounds=Bounds.paper())
+    >>> print(f"{learner.best_params_['threshold']:.2f}", learner.worst_case_.is_feasible(0.125))
+    0.34 True
     """
 
     parts: ClassVar[Mapping[str, tuple[type, type]]] = {
@@ -92,47 +111,26 @@ class Calibrated(Composite, Learner):
         return bool((vars(self).get("best_learner_") or self.clone_part("learner")).continuous)
 
     def prepare(self, m: float, n: float, k: float, bounds: Bounds) -> None:
-        space = StateSpace(whole_count(m), whole_count(n), whole_count(k), bounds)
-        self._calibrate(space, FixedDirect())
+        self._calibrations: dict[Design, _Calibration] = {}
+        self._calibrate(Design.of_budget(m, n, k, bounds))
 
     def prepare_for(self, evidence: Evidence) -> None:
-        self._calibrate_for(evidence)
+        self._calibrations = {}
+        self._design = Design.of_budget(*evidence.budget, evidence.bounds)
+        self._rule_for(evidence)
 
     def repair(self, evidence: Evidence) -> Values:
-        return self._tuned(evidence).repair(evidence)
+        return self._rule_for(evidence).fit(evidence).fitted_coef()
 
     def derivative(self, evidence: Evidence) -> Values:
-        return self._tuned(evidence).derivative(evidence)
+        return self._rule_for(evidence).derivative(evidence)
 
-    def _tuned(self, evidence: Evidence) -> Learner:
-        if hasattr(self, "best_learner_"):
-            return self.best_learner_
-        calibrated: Calibrated = clone(self)
-        calibrated._calibrate_for(evidence)
-        return calibrated.best_learner_
-
-    def _calibrate_for(self, evidence: Evidence) -> None:
-        StateSpace.check_bounds(evidence.bounds)
-        budget, policy = matched_design(evidence)
-        self._calibrate(StateSpace(*budget, evidence.bounds), policy)
-
-    def _calibrate(self, space: StateSpace, policy: Policy) -> None:
-        eta = check_real("eta", self.eta, above=0)
+    def dial(self, design: Design) -> Dial:
+        """Return the pipeline that is tuned for such data, with the parameter and its range."""
         learner: Learner = self.clone_part("learner")
-        param, low, high = self._parameter(learner, space)
-        if param != "eta" and learner.get_params(deep=False).get("eta", eta) is None:
-            learner.set_params(eta=eta)
-        pipeline = RepairPipeline(learner, self.clone_part("assessor"), policy)
-        task = _Task(pipeline, space, param, low, high, eta)
-        tuned = _solve(task)
-        if tuned.allowance > eta:
-            raise _infeasible(task, tuned)
-        self.best_params_ = {param: tuned.value} if param else {}
-        self.best_learner_: Learner = task.trial(tuned.value).learner
-        self.worst_case_ = tuned.worst
-
-    def _parameter(self, learner: Learner, space: StateSpace) -> tuple[str | None, float, float]:
-        ranges = learner.tunable(space.m, max(space.k, 1), space.bounds)
+        give_allowance(learner, check_real("eta", self.eta, above=0), overwrite=False)
+        pipeline = RepairPipeline(learner, self.clone_part("assessor"), design.policy)
+        ranges = learner.tunable(design.m, max(design.k, 1), design.bounds)
         names = learner.get_params()
         param = next(iter(ranges), None) if self.param is None else self.param
         if param is None:
@@ -141,77 +139,53 @@ class Calibrated(Composite, Learner):
                     f"{type(learner).__name__} names no parameter to tune, and param=None. Pass "
                     f"param, one of {list(names)}, and param_range=(low, high)."
                 )
-            return None, 0.0, 0.0
+            return Dial(pipeline, None, 0.0, 0.0)
         check_choice(f"param, for {type(learner).__name__},", param, names)
         span = ranges.get(str(param)) if self.param_range is None else self.param_range
         if span is None or not hasattr(span, "__len__") or len(span) != 2:
             raise ValueError(f"param_range must be a pair (low, high) for {param!r}; got {span!r}.")
         low = check_real("param_range[0]", span[0])
-        return param, low, check_real("param_range[1]", span[1], above=low)
+        return Dial(pipeline, param, low, check_real("param_range[1]", span[1], above=low))
+
+    def _rule_for(self, evidence: Evidence) -> Learner:
+        """Return the tuned learner. A wrapper's `prepare` could not tell it all about the data."""
+        if not hasattr(self, "_design"):
+            prepared: Calibrated = clone(self)
+            prepared.prepare_for(evidence)
+            return prepared._rule_for(evidence)
+        if not evidence.withholds_variances:
+            evidence.require_variance_identity()
+        return copy(self._calibrate(self._design.matching(evidence)))
+
+    def _calibrate(self, design: Design) -> Learner:
+        if design not in self._calibrations:
+            self._calibrations[design] = self._solve(design)
+        self.best_params_, self.worst_case_, self.best_learner_, rule = self._calibrations[design]
+        self._design = design
+        return rule
+
+    def _solve(self, design: Design) -> _Calibration:
+        eta, dial = check_real("eta", self.eta, above=0), self.dial(design)
+        task = Fingerprint((dial, design, eta))
+        memo = _BUILT_IN if task.is_self_contained else {}
+        if task.key not in memo:
+            memo[task.key] = tune(dial, eta, design.space)
+        tuned = memo[task.key]
+        if tuned.allowance > eta:
+            raise _infeasible(dial, design, eta, tuned)
+        learner, budget = dial.at(tuned.value).part("learner"), design[:4]
+        learner.prepare(*budget)
+        params = {dial.param: tuned.value} if dial.param else {}
+        return params, tuned.worst, learner, learner.prepared(budget)
 
 
-@dataclass
-class _Task:
-    """A calibration. Two are equal if their settings and their rules' answers to a probe are."""
-
-    pipeline: RepairPipeline
-    space: StateSpace
-    param: str | None
-    low: float
-    high: float
-    eta: float
-    key: Hashable = field(init=False)
-
-    def __post_init__(self) -> None:
-        space, settings = self.space, self.pipeline.get_params().items()
-        self.key = (
-            (space.m, space.n, space.k, space.bounds, self.param, self.low, self.high, self.eta),
-            tuple((name, _identity(value)) for name, value in settings),
-            self._probe(),
-        )
-
-    def trial(self, value: float) -> Trial:
-        pipeline = self.pipeline
-        if self.param:
-            pipeline = clone(pipeline).set_params(**{f"learner__{self.param}": value})
-        return Trial(pipeline, self.space.scenario(self.space.corner))
-
-    def _probe(self) -> bytes:
-        """Digest what the rules do, since code can be edited without a change of parameters."""
-        digest, corner = hashlib.sha256(), self.space.corner
-        for value in (self.low, (self.low + self.high) / 2):
-            trial = self.trial(value)
-            for h in (corner.h, -min(corner.h, self.eta**0.5)):
-                moved = trial.at(self.space.scenario(corner._replace(h=h)))
-                digest.update(moved.losses(moved.policy.sample(32, 0)).tobytes())
-        return digest.digest()
-
-    def __hash__(self) -> int:
-        return hash(self.key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Task) and self.key == other.key
-
-
-def _identity(value: Any) -> object:
-    if isinstance(value, BaseEstimator):
-        return type(value)
-    return value if isinstance(value, Hashable) and callable(value) else repr(value)
-
-
-@lru_cache(maxsize=256)
-def _solve(task: _Task) -> Tuned:
-    return tune(task.trial, task.low, task.high, task.eta, task.space)
-
-
-def _infeasible(task: _Task, tuned: Tuned) -> InfeasibleError:
+def _infeasible(dial: Dial, design: Design, eta: float, tuned: Tuned) -> InfeasibleError:
     rounding = Context(prec=3, rounding=ROUND_CEILING)
     least = float(rounding.create_decimal_from_float(tuned.allowance * (1 + MARGIN)))
-    space = task.space
-    tried = f" for any {task.param} from {task.low:.3g} to {task.high:.3g}" if task.param else ""
+    tried = f" for any {dial.param} from {dial.low:.3g} to {dial.high:.3g}" if dial.param else ""
     error = InfeasibleError(
-        f"{type(task.pipeline.learner).__name__} is not feasible at eta={task.eta:g}{tried}, with "
-        f"m={space.m}, n={space.n} and k={space.k}. The least feasible eta is {least:g}."
+        f"{type(dial.pipeline.learner).__name__} is not feasible at eta={eta:g}{tried}, with "
+        f"m={design.m}, n={design.n} and k={design.k}. The least feasible eta is {least:g}."
     )
     error.least_eta = least
     return error

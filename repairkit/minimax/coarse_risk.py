@@ -6,13 +6,16 @@ import numpy as np
 
 from repairkit.minimax.state_space import State, StateSpace
 from repairkit.model.evidence import Evidence
+from repairkit.risk import Trial
 from repairkit.risk.lattice import normal_lattice
-from repairkit.risk.trial import ASSESSMENT, Trial
 from repairkit.validation import Array
 
-#: Prime numbers of points, from the size that suits smooth rules to the one for rules that jump.
+#: Where each MSE stands in the result of a `CoarseRisk`.
+LEARNING, ASSESSMENT = BOTH = 0, 1
+#: Prime numbers of points, each about four times the last. Smooth rules need only the first.
 SIZES = (509, 2039, 8191, 32749)
-#: Rules turn on the first two axes, and a wrong sign 7 standard errors out can set a worst case.
+#: The spread of the points along each axis, in standard errors. Rules turn on the first two axes,
+#: and the first reaches a wrong sign 7 standard errors out.
 _WIDTHS = (2.5, 1.6, 1.2, 1.2)
 
 
@@ -24,7 +27,7 @@ def _wide_points(size: int, n_axes: int, seed: int) -> tuple[Array, Array]:
     return points, (normals**2 - points**2).sum(axis=0) / 2
 
 
-class Screen:
+class CoarseRisk:
     """The two MSEs of a trial as a function of the state. They are never reported.
 
     Every state gets the same points, so differences between states are far more precise than the
@@ -52,8 +55,8 @@ class Screen:
     def __init__(
         self, trial: Trial, space: StateSpace, size: int = SIZES[0], seed: int = 0, kept: int = 0
     ) -> None:
-        self.space, self.size, self.seed, self._kept = space, size, seed, kept
-        self._evidence: dict[State, tuple[Evidence, Array]] = {}
+        self.space, self.size, self.seed = space, size, seed
+        self._data = lru_cache(maxsize=kept)(self._draw)
         self.use(trial)
 
     def use(self, trial: Trial) -> None:
@@ -64,17 +67,13 @@ class Screen:
     def __call__(self, state: State) -> Array:
         """Return the learning and the assessment MSE."""
         if state not in self.seen:
-            trial = self.trial.at(self.space.scenario(state))
-            is_kept = state in self._evidence
-            evidence, weights = self._evidence.pop(state) if is_kept else self._draw(trial)
-            self._evidence[state] = evidence, weights
-            if len(self._evidence) > self._kept:
-                del self._evidence[next(iter(self._evidence))]
-            self.seen[state] = trial.losses(evidence)[: ASSESSMENT + 1] @ weights
+            evidence, weights = self._data(state)
+            draws = self.trial.at(self.space.scenario(state)).run(evidence)
+            self.seen[state] = np.array([draws.learning_loss, draws.assessment_loss]) @ weights
         return self.seen[state]
 
-    def _draw(self, trial: Trial) -> tuple[Evidence, Array]:
-        policy = trial.policy
+    def _draw(self, state: State) -> tuple[Evidence, Array]:
+        policy = self.trial.at(self.space.scenario(state)).policy
         if not policy.integrable:
             return policy.sample(self.size, self.seed), np.full(self.size, 1 / self.size)
         points, log_ratio = _wide_points(self.size, policy.n_axes, self.seed)

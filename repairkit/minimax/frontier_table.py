@@ -1,7 +1,7 @@
 """The trade between learning and assessment, as one table."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -10,10 +10,11 @@ from sklearn.base import clone
 from repairkit import theory
 from repairkit.assessors import CorrectedQ, PooledQ, Posterior, Projected
 from repairkit.learners import ClippedMean, DiagnosticAbstention, ProjectedFallback
+from repairkit.learners.allowance import allowance_holders, give_allowance
 from repairkit.minimax.calibrated import Calibrated
 from repairkit.minimax.lower_bounds import lower_bound
 from repairkit.minimax.state_space import StateSpace
-from repairkit.minimax.worst_risk import WorstCase, worst_case
+from repairkit.minimax.worst_risk import worst_case
 from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.pipeline import RepairPipeline
 from repairkit.validation import check_real, check_type
@@ -48,7 +49,7 @@ def frontier(
     bounds : Bounds, default=Bounds.paper()
         The class, with every coordinate bounded.
     pipelines : dict of str to RepairPipeline, optional
-        Further pipelines. A learner that has an ``eta`` gets each allowance in turn.
+        Further pipelines. Each allowance in turn reaches their learners, as in an Evaluator.
 
     Returns
     -------
@@ -56,6 +57,10 @@ def frontier(
         One row for each ``eta`` and ``rule``, with ``z`` = kη, the worst-case ``learning_mse`` and
         ``assessment_mse``, ``assessment_mse_se``, and ``feasible``. ``kind`` is "lower_bound",
         "ours", "paper", "user" or "asymptotic". Where a row has no figure, ``note`` says why.
+
+    See Also
+    --------
+    repairkit.plotting.FrontierDisplay : Draws the table.
     """
     space = StateSpace(m, n, k, bounds)
     check_type("etas", etas, Iterable)
@@ -64,32 +69,28 @@ def frontier(
     check_type("pipelines", own, Mapping)
     for name, pipeline in own.items():
         check_type(f"pipelines[{name!r}]", pipeline, RepairPipeline)
-    groups = {
-        "lower_bound": (_bound_row(eta, space) for eta in allowances),
-        "ours": _pipeline_rows(_OURS, allowances, space),
-        "paper": _pipeline_rows(_PAPER, allowances, space),
-        "user": _pipeline_rows(own, allowances, space),
-        "asymptotic": (_asymptotic_row(eta, space) for eta in allowances),
-    }
-    rows = [
-        {"kind": kind, "z": space.k * row["eta"], "feasible": True, "note": ""} | row
-        for kind, group in groups.items()
-        for row in group
-    ]
+    rows = [_bound_row(eta, space) for eta in allowances]
+    for kind, group in {"ours": _OURS, "paper": _PAPER, "user": own}.items():
+        for name, pipeline in group.items():
+            found = _pipeline_rows(clone(pipeline), allowances, space)
+            rows += [{"kind": kind, "rule": name} | row for row in found]
+    rows += [_asymptotic_row(eta, space) for eta in allowances]
+    rows = [{"z": space.k * row["eta"], "feasible": True, "note": ""} | row for row in rows]
     table = pd.DataFrame(rows, columns=_COLUMNS.split())
     return table.sort_values("eta", kind="stable", ignore_index=True)
 
 
 def _bound_row(eta: float, space: StateSpace) -> dict[str, Any]:
     bound = lower_bound(eta, space.m, space.n, space.k, space.bounds)
-    row = {"eta": eta, "rule": "Lower bound", "assessment_mse": bound.assessment_mse}
+    row = {"eta": eta, "kind": "lower_bound", "rule": "Lower bound"}
+    row["assessment_mse"] = bound.assessment_mse
     if math.isinf(bound.assessment_mse):
         return row | {"note": "No learner is feasible."}
     return row | {"assessment_mse_se": bound.standard_error}
 
 
 def _asymptotic_row(eta: float, space: StateSpace) -> dict[str, Any]:
-    row = {"eta": eta, "rule": "Asymptotic curve"}
+    row = {"eta": eta, "kind": "asymptotic", "rule": "Asymptotic curve"}
     precision = theory.auxiliary_precision(
         space.m, space.n, space.k, contamination=space.contamination, noise_unit=space.tau_min
     )
@@ -102,22 +103,15 @@ def _asymptotic_row(eta: float, space: StateSpace) -> dict[str, Any]:
 
 
 def _pipeline_rows(
-    pipelines: Mapping[str, RepairPipeline], etas: list[float], space: StateSpace
-) -> Iterator[dict[str, Any]]:
-    for name, pipeline in pipelines.items():
-        worst: WorstCase | None = None
-        for eta in etas:
-            row = {"eta": eta, "rule": name}
-            if "learner__eta" in pipeline.get_params():
-                pipeline, worst = clone(pipeline).set_params(learner__eta=eta), None
-            try:
-                worst = worst or worst_case(pipeline, space.m, space.n, space.k, space.bounds)
-            except ValueError as refusal:
-                yield row | {"feasible": False, "note": str(refusal)}
-                continue
-            yield row | {
-                "learning_mse": worst.learning_mse,
-                "assessment_mse": worst.assessment_mse,
-                "assessment_mse_se": worst.assessment_mse_se,
-                "feasible": worst.is_feasible(eta),
-            }
+    pipeline: RepairPipeline, etas: list[float], space: StateSpace
+) -> Iterable[dict[str, Any]]:
+    learner, worst = pipeline.part("learner"), None
+    for eta in etas:
+        give_allowance(learner, eta)
+        try:
+            if worst is None or allowance_holders(learner):
+                worst = worst_case(pipeline, space.m, space.n, space.k, space.bounds)
+        except ValueError as refusal:
+            yield {"eta": eta, "feasible": False, "note": str(refusal)}
+        else:
+            yield {"eta": eta, "feasible": worst.is_feasible(eta)} | vars(worst)

@@ -4,22 +4,26 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from repairkit.minimax.coarse_risk import Screen
+from repairkit.minimax.coarse_risk import CoarseRisk
 from repairkit.minimax.state_space import State
 from repairkit.validation import Array
 
-#: A change of this share of a figure between neighbours may hide a peak of either figure.
+# These three are choices, not derived. The dense grids in tests/minimax check them.
+#: A step of this share of the highest risk between neighbours is a cliff, which may hide a peak.
 _CLIFF = 0.3
+#: A peak below this share of the highest risk is not worth refining.
+CONTENDING = 0.6
+#: How many peaks of each figure one line reports.
 _PEAKS = 3
 
 
 def climb_line(
-    screen: Screen,
+    risk: CoarseRisk,
     line: Callable[[float], State],
     nodes: Array,
     figures: Sequence[int],
-    *,
     tolerance: float,
+    *,
     rounds: int,
     rivals: Array | None = None,
 ) -> list[list[State]]:
@@ -27,18 +31,18 @@ def climb_line(
 
     Intervals are halved at cliffs, and beside each contending peak until its neighbours are within
     ``tolerance`` of it. Halving, unlike a parabola, also finds a peak at the edge of a gate.
-    ``rivals`` holds the heights found on other lines, below which a peak is not worth refining.
+    ``rivals`` holds the highest risks found on other lines.
     """
     positions = np.asarray(nodes, dtype=float)
     for remaining in range(rounds, -1, -1):
-        values = np.array([screen(line(at)) for at in positions.tolist()]).T
+        values = np.array([risk(line(at)) for at in positions.tolist()]).T
         peaks = [_local_maxima(values[figure]) for figure in figures]
         splits = np.zeros(len(positions) - 1, dtype=bool)
         for figure, indices in zip(figures, peaks, strict=True):
             height = max(values[figure].max(), 0.0 if rivals is None else rivals[figure])
             steps = np.abs(np.diff(values[figure]))
             is_beside = np.zeros(len(positions) + 1, dtype=bool)
-            contenders = indices[values[figure, indices] > 0.6 * height]
+            contenders = indices[values[figure, indices] > CONTENDING * height]
             is_beside[contenders] = is_beside[contenders + 1] = True
             splits |= steps > height * np.where(is_beside[1:-1], tolerance, _CLIFF)
         if not remaining or not splits.any():

@@ -13,9 +13,14 @@ from repairkit.minimax.state_space import State, StateSpace
 from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.validation import Array, Seed, check_choice, check_generator, check_real
 
+#: Independent sets of points, whose spread gives the integration error.
 _REPLICATES = 16
 #: Standard errors taken off. With 16 replicates, chance exceeds this less than once in 1,000.
 _ERRORS = 4.0
+# The effort of the search. These are choices, and affect only how tight the bound is.
+#: Points and steps of ascent, for a first look at every path and for the two best.
+_ROUGH, _FINE = (2**10, 10), (2**13, 80)
+#: A path with more states than this is not thickened into a grid.
 _LONGEST_THICKENED = 16
 
 
@@ -82,9 +87,14 @@ def lower_bound(
 ) -> LowerBound:
     """Bound from below the worst-case MSE with which any feasible repair can be assessed.
 
-    It searches for least favourable priors on a finite set of states, and evaluates them on fresh
-    points with their exact posterior. A poor search can weaken the bound, but cannot break it. The
-    target is the gain against the default reference.
+    Put probabilities α and multipliers β ≥ 0 on some states. A pipeline whose learning MSEs Lⱼ are
+    all within η has assessment MSEs Aⱼ with::
+
+        max Aⱼ  ≥  Σ αⱼAⱼ + Σ βⱼ(Lⱼ − η)
+
+    The Bayes rule makes the right side least, and its value is the bound. The priors are found by
+    a search and evaluated on fresh points, so a poor search can weaken the bound but not break it.
+    The target is the gain against the default reference.
 
     Parameters
     ----------
@@ -95,19 +105,31 @@ def lower_bound(
     bounds : Bounds, default=Bounds.paper()
         The class, with every coordinate bounded.
     adaptive : bool, default=False
-        Also cover every adaptive policy within these caps. The fixed design simulates them from
-        one more cheap draw.
-    random_state : int or Generator, default=0
+        Also cover every adaptive policy within these caps that takes all m observational draws.
+        The fixed design simulates those from one more cheap draw. A policy that stops them early
+        changes b, and so the target, and can beat the bound.
+    random_state : int, Generator or RandomState, default=0
         The seed.
 
     Returns
     -------
     LowerBound
+
+    See Also
+    --------
+    worst_case : What one pipeline reaches.
+    learning_lower_bound : The least allowance that any learner can keep.
+
+    Examples
+    --------
+    >>> print(f"{lower_bound(eta=0.125, m=64**3, n=64**3, k=64).assessment_mse:.0e}")
+    6e-05
     """
     eta = check_real("eta", eta, above=0)
     space, rng = _space(m, n, k, bounds, adaptive), check_generator(random_state)
     priors = _search(space, eta, rng)
     estimate, error = _evaluate(space, priors, eta, rng)
+    # A smaller figure could be rounding in the sums of squares.
     rounding = (1e-14 * bounds.coef_max**2) ** 2
     bound = max(estimate - _ERRORS * error - rounding, 0.0)
     surplus, surplus_error = _evaluate(space, priors._replace(alpha=0 * priors.alpha), eta, rng)
@@ -131,6 +153,8 @@ def learning_lower_bound(
 ) -> LearningBound:
     """Bound from below the allowance that any learner can keep.
 
+    It is the Bayes risk E Var(θ | data) of the least favourable prior that a search finds.
+
     Parameters
     ----------
     m, n, k, bounds, adaptive, random_state
@@ -139,6 +163,10 @@ def learning_lower_bound(
     Returns
     -------
     LearningBound
+
+    See Also
+    --------
+    lower_bound : The bound on the assessment MSE.
     """
     space, rng = _space(m, n, k, bounds, adaptive), check_generator(random_state)
     priors = _search(space, None, rng)
@@ -165,12 +193,12 @@ def _search(space: StateSpace, eta: float | None, rng: np.random.Generator) -> _
     def height(priors: _Priors) -> float:
         return _game(space, priors, 2**13, rng).value(priors.alpha, priors.beta, eta or 0.0)
 
-    rough = [_fit(space, path, eta, 2**10, 10, rng) for path in candidate_paths(space, eta or 0.0)]
+    rough = [_fit(space, path, eta, *_ROUGH, rng) for path in candidate_paths(space, eta or 0.0)]
     best = sorted(rough, key=height)[-2:]
     supports = [priors.states for priors in best]
     if len(supports[-1]) <= _LONGEST_THICKENED:
         supports.append(thickened(space, supports[-1]))
-    return max((_fit(space, states, eta, 2**13, 80, rng) for states in supports), key=height)
+    return max((_fit(space, states, eta, *_FINE, rng) for states in supports), key=height)
 
 
 def _fit(
@@ -183,12 +211,8 @@ def _fit(
 ) -> _Priors:
     even = np.full(len(states), 1 / len(states))
     game = BayesGame(space, states, even, size, rng)
-    if eta is None:
-        alpha, beta = 0 * even, game.hardest_to_learn(even, steps)
-    else:
-        alpha, beta = game.least_favourable(
-            even, even * game.best_multiplier(even, eta), eta, steps
-        )
+    start = (0 * even, even) if eta is None else (even, even * game.best_multiplier(even, eta))
+    alpha, beta = game.least_favourable(*start, eta or 0.0, steps)
     kept = alpha + beta / beta.sum() > 1e-6
     total = alpha[kept].sum() or beta[kept].sum()
     return _Priors(states[kept], alpha[kept] / total, beta[kept] / total)

@@ -1,4 +1,8 @@
-"""Sets of states that are hard to tell apart, on which a least favourable prior may live."""
+"""Sets of states that are hard to tell apart, on which a least favourable prior may live.
+
+The constants are choices, not derived. They affect only how tight the bound is, which
+benchmarks/minimax.py measures.
+"""
 
 import math
 from collections.abc import Iterator
@@ -15,6 +19,10 @@ _LENGTHS = (0, 2, 4, 8, 16, 32, 64)
 #: Multiples of √η and of se(M), at which the sign of h is hardest to leave in doubt.
 _ALLOWANCE_MULTIPLES = (1.04, 1.1, 1.2, 1.3, 1.45, 1.7)
 _ERROR_MULTIPLES = (0.8, 1.1, 1.5, 2.2, 3.0)
+#: States for each standard error of a path's length, up to a length of 7 and beyond it.
+_SHORT_DENSITY, _LONG_DENSITY = 2, 1.2
+#: The steps of a grid around a path, in standard errors of ĉ and of τ̂.
+_COEF_STEP, _TAU_STEP = 1.5, 1.2
 
 
 def candidate_paths(space: StateSpace, eta: float) -> Iterator[Array]:
@@ -30,13 +38,15 @@ def candidate_paths(space: StateSpace, eta: float) -> Iterator[Array]:
     for top, low in dict.fromkeys(ends):
         length = _length(space, top, low)
         if length <= 2 * _LENGTHS[-1]:
-            yield _path(space, top, low, math.ceil(length * (2 if length < 7 else 1.2)) + 1)
+            density = _SHORT_DENSITY if length < 7 else _LONG_DENSITY
+            yield _path(space, top, low, math.ceil(length * density) + 1)
 
 
 def _path(space: StateSpace, top: float, low: float, count: int) -> Array:
     """Return states from h = low to top, along which the data change as little as they can.
 
-    As h² rises, ζ falls to hide it, and then τ takes its share. c moves with θ, so that ĉ misleads.
+    As h² rises, ζ falls to keep V as it was. Once ζ is 0, τ falls to take up part of the rise. c
+    rises with h, so that a change in θ is shared between the two.
     """
     h = np.linspace(top, low, count)
     span = top**2 - low**2
@@ -52,9 +62,10 @@ def _path(space: StateSpace, top: float, low: float, count: int) -> Array:
     slope = coef_noise * ((top + low) * (1 - hidden / (span or 1)) / gap_se) ** 2
     middle = (top + low) / 2
     across = coef_noise * space.k / (variance + coef_noise * space.k)
-    c = np.clip(slope * (h - middle) - across * middle, -space.c_max, space.c_max)
+    c = slope * (h - middle) - across * middle
     zeta = space.contamination - hidden * progress
-    return _inside(space, np.column_stack([c, h, space.tau_max - fall * progress, zeta]))
+    states = np.column_stack([c, h, space.tau_max - fall * progress, zeta])
+    return np.clip(states, space.lowest, space.highest)
 
 
 def _length(space: StateSpace, top: float, low: float) -> float:
@@ -83,12 +94,8 @@ def thickened(space: StateSpace, path: Array) -> Array:
     """Return a grid around a path, for budgets at which the class is only a few errors wide."""
     coef_se = math.sqrt(space.tau_max / space.m)
     tau_se = space.tau_max * math.sqrt(2 / (space.m - 1))
-    coef_step = min(1.5 * coef_se, space.c_max / 2)
-    tau_step = min(1.2 * tau_se, space.tau_max - space.tau_min)
+    coef_step = min(_COEF_STEP * coef_se, space.c_max / 2)
+    tau_step = min(_TAU_STEP * tau_se, space.tau_max - space.tau_min)
     moves = [(c * coef_step, 0, tau * tau_step, 0) for c in range(-2, 3) for tau in range(-1, 2)]
-    return np.unique(_inside(space, (path[:, None] + moves).reshape(-1, 4)), axis=0)
-
-
-def _inside(space: StateSpace, states: Array) -> Array:
-    low = (-space.c_max, 0.0, space.tau_min, 0.0)
-    return np.clip(states, low, (space.c_max, space.h_max, space.tau_max, space.contamination))
+    grid = (path[:, None] + moves).reshape(-1, 4)
+    return np.unique(np.clip(grid, space.lowest, space.highest), axis=0)

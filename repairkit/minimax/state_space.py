@@ -8,11 +8,16 @@ import numpy as np
 from repairkit.counts import check_budget, pooled_dof
 from repairkit.model.bounds import Bounds
 from repairkit.model.scenario import Scenario
+from repairkit.pipeline import RepairPipeline
+from repairkit.risk import Trial
 from repairkit.validation import Array, check_type
 
 _NEEDED = ("c_max", "h_max", "tau_min", "tau_max", "contamination")
 #: Distances from an edge, in standard errors, at which clipping changes a risk.
 _NEAR_EDGE = np.array([0.0, 1.0, 2.0, 4.0])
+#: Neighbouring values of h differ by at most these shares of |h| and of R. They are choices, which
+#: the dense grids in tests/minimax check.
+_RELATIVE_STEP, _WIDEST_STEP = 1 / 7, 1 / 24
 
 
 class State(NamedTuple):
@@ -33,6 +38,11 @@ class StateSpace:
         The budget.
     bounds : Bounds
         The class. Every coordinate must be bounded.
+
+    Attributes
+    ----------
+    lowest, highest : ndarray
+        The limits of c, h, τ and ζ in the half of the class that has h ≥ 0.
     """
 
     def __init__(self, m: Any, n: Any, k: Any, bounds: Bounds) -> None:
@@ -43,6 +53,8 @@ class StateSpace:
             float(getattr(bounds, name)) for name in _NEEDED
         )
         self.dof = pooled_dof(self.n, self.k)
+        self.lowest = np.array([-self.c_max, 0.0, self.tau_min, 0.0])
+        self.highest = np.array([self.c_max, self.h_max, self.tau_max, self.contamination])
 
     @staticmethod
     def check_bounds(bounds: Bounds) -> None:
@@ -58,6 +70,10 @@ class StateSpace:
     def scenario(self, state: State) -> Scenario:
         """Return the state with this budget and these bounds."""
         return Scenario(**state._asdict(), m=self.m, n=self.n, k=self.k, bounds=self.bounds)
+
+    def trial(self, pipeline: RepairPipeline) -> Trial:
+        """Return the pipeline, prepared for this budget."""
+        return Trial(pipeline, self.scenario(self.corner))
 
     @property
     def corner(self) -> State:
@@ -81,24 +97,19 @@ class StateSpace:
         sizes = [0.0]
         while sizes[-1] < top:
             size = sizes[-1]
-            step = size if size < mean_se / 2 else max(size / 7, mean_se / 4)
-            sizes.append(size + min(max(step, finest), top / 24))
-        edge = top - _NEAR_EDGE * min(gap_se / (2 * top or 1), top / 24)
+            step = size if size < mean_se / 2 else max(size * _RELATIVE_STEP, mean_se / 4)
+            sizes.append(size + min(max(step, finest), top * _WIDEST_STEP))
+        edge = top - _NEAR_EDGE * min(gap_se / (2 * top or 1), top * _WIDEST_STEP)
         nodes = np.concatenate([sizes[:-1], edge])
         return np.unique(np.concatenate([nodes, -nodes]))
 
-    def coef_nodes(self) -> Array:
-        """Return values of c, dense near ±C₀."""
-        se = math.sqrt(self.tau_max / self.m)
-        edge = self.c_max - _NEAR_EDGE * min(se, self.c_max / 8)
-        return np.unique(np.concatenate([edge, -edge, np.linspace(-1, 1, 7) * self.c_max]))
-
-    def noise_nodes(self) -> Array:
-        """Return values of τ."""
-        return np.unique(np.linspace(self.tau_min, self.tau_max, 4))
-
-    def contamination_nodes(self) -> Array:
-        """Return values of ζ, dense near both ends."""
-        edge = _NEAR_EDGE[::2] * min(self.gap_se(self.corner), self.contamination / 16)
-        even = np.linspace(0, self.contamination, 5)
-        return np.unique(np.concatenate([edge, self.contamination - edge, even]))
+    def nodes(self, coordinate: str) -> Array:
+        """Return values of "c", "tau" or "zeta". Those of c and ζ are dense near both ends."""
+        if coordinate == "tau":
+            return np.linspace(self.tau_min, self.tau_max, 4)
+        if coordinate == "c":
+            edge = self.c_max - _NEAR_EDGE * min(math.sqrt(self.tau_max / self.m), self.c_max / 8)
+            return np.concatenate([edge, -edge, np.linspace(-1, 1, 7) * self.c_max])
+        top = self.contamination
+        edge = _NEAR_EDGE[::2] * min(self.gap_se(self.corner), top / 16)
+        return np.concatenate([edge, top - edge, np.linspace(0, top, 5)])

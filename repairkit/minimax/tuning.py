@@ -1,24 +1,50 @@
 """The search over one parameter for the least worst-case assessment MSE that is feasible."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 
-from repairkit.minimax.coarse_risk import SIZES, Screen
+from repairkit.minimax.coarse_risk import ASSESSMENT, BOTH, LEARNING, SIZES, CoarseRisk
 from repairkit.minimax.line_search import along, climb_line
 from repairkit.minimax.state_space import State, StateSpace
 from repairkit.minimax.worst_risk import WorstCase, measure_worst
-from repairkit.minimax.worst_states import BOTH
 from repairkit.model.scenario import Scenario
-from repairkit.risk.trial import ASSESSMENT, LEARNING, Trial
+from repairkit.pipeline import RepairPipeline
 from repairkit.validation import Array
 
-#: The share of the allowance that is left unused, against the errors of the search.
+# These are choices, not derived. tests/minimax holds the result to 1% of a closed form.
+#: The share of the allowance that is left unused: three times the tolerance of the search.
 MARGIN = 0.003
+#: Values tried across the range, halvings around the best of them, and full searches at most.
 _GRID, _HALVINGS, _ROUNDS = 17, 12, 6
+#: The points at each state and the tolerance of a peak, for a smooth rule and for one that jumps.
+_SMOOTH, _JUMPING = (SIZES[0], 4e-3), (1021, 1e-2)
+#: Caps the memory for draws that are kept while the parameter changes.
 _KEPT_POINTS = 2**19
+
+
+class Dial(NamedTuple):
+    """A pipeline, with one parameter of its learner and the range over which it may turn."""
+
+    pipeline: RepairPipeline
+    param: str | None
+    low: float
+    high: float
+
+    def value(self, position: float) -> float:
+        """Return the value at a position from 0 to 1, on a log scale if the range allows one."""
+        position = min(max(position, 0.0), 1.0)
+        if self.low > 0:
+            return min(self.low * math.pow(self.high / self.low, position), self.high)
+        return min(self.low + position * (self.high - self.low), self.high)
+
+    def at(self, value: float) -> RepairPipeline:
+        """Return a copy of the pipeline with this value."""
+        pipeline: RepairPipeline = clone(self.pipeline)
+        return pipeline.set_params(**{f"learner__{self.param}": value} if self.param else {})
 
 
 class Tuned(NamedTuple):
@@ -33,26 +59,25 @@ class Tuned(NamedTuple):
         return (self.worst.learning_mse + 3 * self.worst.learning_mse_se) / (1 - MARGIN)
 
 
-def tune(
-    make_trial: Callable[[float], Trial], low: float, high: float, eta: float, space: StateSpace
-) -> Tuned:
+def tune(dial: Dial, eta: float, space: StateSpace) -> Tuned:
     """Return the best feasible value, or if there is none the one that learns best.
 
     A value is chosen on a few lines of states, and then checked by a search of the whole class.
     The lines on which that search finds its worst states join the others for the next choice.
     """
-    profile = _Profile(make_trial, low, high, space)
+    profile = _Profile(dial, space)
     checked: list[Tuned] = []
     limit = eta * (1 - 2.5 * MARGIN)
     position = profile.best_position(limit)
     for attempt in range(_ROUNDS):
-        value = profile.value(position)
-        tuned = Tuned(value, measure_worst(Screen(make_trial(value), space)))
+        value = dial.value(position)
+        tuned = Tuned(value, measure_worst(CoarseRisk(space.trial(dial.at(value)), space)))
         checked.append(tuned)
         profile.add_line(tuned.worst.learning_state)
         profile.add_line(tuned.worst.assessment_state)
         here = profile(position)
         if tuned.allowance:
+            # Convert the limit to the profile's own figures, with more to spare in each round.
             limit = eta * (1 - MARGIN * 2**attempt / 2) * here[LEARNING] / tuned.allowance
         position = profile.best_position(limit)
         there = profile(position)
@@ -70,13 +95,12 @@ def tune(
 class _Profile:
     """Rough worst cases over some lines of states, by position in the range, from 0 to 1."""
 
-    def __init__(
-        self, make_trial: Callable[[float], Trial], low: float, high: float, space: StateSpace
-    ) -> None:
-        self.make_trial, self.low, self.high = make_trial, low, high
-        trial = make_trial(low)
-        size, self.tolerance = (SIZES[0], 4e-3) if trial.learner.continuous else (1021, 1e-2)
-        self.screen = Screen(trial, space, size, kept=_KEPT_POINTS // size)
+    def __init__(self, dial: Dial, space: StateSpace) -> None:
+        self.dial, self.space = dial, space
+        trial = space.trial(dial.at(dial.low))
+        size, self.tolerance = _SMOOTH if trial.learner.continuous else _JUMPING
+        self.risk = CoarseRisk(trial, space, size, kept=_KEPT_POINTS // size)
+        self.position = 0.0
         self.sizes = np.unique(np.abs(space.bias_nodes()))
         self.heights: dict[State, dict[float, Array]] = {}
         for zeta in (0.0, space.contamination):
@@ -89,39 +113,26 @@ class _Profile:
         """Watch every h of this sign, with the other coordinates as they are here."""
         self.heights.setdefault(State(at.c, math.copysign(1, at.h), at.tau, at.zeta), {})
 
-    def value(self, position: float) -> float:
-        """Return the parameter, on a log scale where its range allows one."""
-        if self.low > 0:
-            value = self.low * math.exp(position * math.log(self.high / self.low))
-        else:
-            value = self.low + position * (self.high - self.low)
-        return min(value, self.high)
-
     def __call__(self, position: float) -> Array:
         *_, highest = self._rising(position)
         return highest
 
     def _rising(self, position: float) -> Iterator[Array]:
         """Yield the largest risks so far, one line after another, the known lines first."""
-        highest, is_set = np.zeros(2), False
+        highest = np.zeros(2)
         for line, heights in sorted(self.heights.items(), key=lambda item: position not in item[1]):
             if position not in heights:
-                if not is_set:
-                    self.screen.use(self.make_trial(self.value(position)))
-                    is_set = True
-                nodes = np.sort(line.h * self.sizes)
-                peaks = climb_line(
-                    self.screen,
-                    along(line, "h"),
-                    nodes,
-                    BOTH,
-                    tolerance=self.tolerance,
-                    rounds=7,
-                    rivals=highest,
-                )
-                heights[position] = np.array([self.screen(peaks[at][0])[at] for at in BOTH])
+                heights[position] = self._peaks(position, line, highest)
             highest = np.maximum(highest, heights[position])
             yield highest
+
+    def _peaks(self, position: float, line: State, rivals: Array) -> Array:
+        if position != self.position:
+            self.risk.use(self.space.trial(self.dial.at(self.dial.value(position))))
+            self.position = position
+        states, nodes = along(line, "h"), np.sort(line.h * self.sizes)
+        peaks = climb_line(self.risk, states, nodes, BOTH, self.tolerance, rounds=7, rivals=rivals)
+        return np.array([self.risk(peaks[figure][0])[figure] for figure in BOTH])
 
     def best_position(self, limit: float) -> float:
         """Return the best position with a learning MSE within the limit, or the nearest to it."""

@@ -1,35 +1,44 @@
-"""The search for the states at which a pipeline does worst."""
+"""The search for the states at which a pipeline does worst.
+
+Its constants are choices, not derived. The dense grids and closed forms in tests/minimax check
+what they give.
+"""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
 
-from repairkit.minimax.coarse_risk import SIZES, Screen
-from repairkit.minimax.line_search import along, climb_line
+from repairkit.minimax.coarse_risk import BOTH, SIZES, CoarseRisk
+from repairkit.minimax.line_search import CONTENDING, along, climb_line
 from repairkit.minimax.state_space import State, StateSpace
 from repairkit.risk.lattice import generating_vector
-from repairkit.risk.trial import ASSESSMENT, LEARNING
 from repairkit.validation import Array
 
-BOTH = (LEARNING, ASSESSMENT)
+#: The prime number of states scattered through the class, for peaks that lie on no scanned line.
 _SCATTERED = 61
+#: How many peaks of each figure are climbed.
 _STARTS = 4
 #: The share of the highest peak that another must reach to stay in, at each number of points.
-_CONTENDING = (0.6, 0.9, 0.97, 0.99)
-_TOLERANCE = 1e-3
-_AROUND = np.array([-1, -1 / 4, -1 / 16, 0, 1 / 16, 1 / 4, 1])
+_CONTENDING = (CONTENDING, 0.9, 0.97, 0.99)
+#: How closely the first scan and the climb find the height of a peak. The second is `worst_case`'s
+#: default ``rtol``.
+_SCAN_TOLERANCE, _TOLERANCE = 0.03, 1e-3
+#: Two states are on one peak if |h| and c·h agree to these relative tolerances.
+_SAME_BIAS, _SAME_COEF = 0.1, 0.3
+#: The values of h that a climb tries around its start, as shares of |h|.
+_AROUND = 0.3 * np.array([-1, -1 / 4, -1 / 16, 0, 1 / 16, 1 / 4, 1])
 
 
-def find_worst_states(screen: Screen) -> list[list[State]]:
-    """Return, for each MSE, the few states at which it may be largest."""
+def find_worst_states(risk: CoarseRisk) -> list[State]:
+    """Return the few states at which either MSE may be largest."""
     # Only rules that jump need the most points, and a sampled policy would be slow and stay noisy.
-    may_jump = screen.trial.policy.integrable and not screen.trial.learner.continuous
+    may_jump = risk.trial.policy.integrable and not risk.trial.learner.continuous
     sizes = SIZES[1:] if may_jump else SIZES[1:-1]
-    levels = [screen, *(Screen(screen.trial, screen.space, size, screen.seed) for size in sizes)]
+    levels = [risk, *(CoarseRisk(risk.trial, risk.space, size, risk.seed) for size in sizes)]
     worst = []
-    for figure, states in zip(BOTH, _scan(screen), strict=True):
+    for figure, states in zip(BOTH, _scan(risk), strict=True):
         for level, share in zip(levels, _CONTENDING, strict=False):
             # A rule need not be symmetric, and fewer points may have picked the wrong side.
             states += [state._replace(c=0 - state.c, h=0 - state.h) for state in states]
@@ -38,121 +47,101 @@ def find_worst_states(screen: Screen) -> list[list[State]]:
             may_stop = not may_jump or level.size > SIZES[1]
             if level is levels[-1] or (may_stop and _is_precise(level, states, figure)):
                 break
-        worst.append(_distinct(level, states, figure, _CONTENDING[-1]))
-    return worst
+        worst += _distinct(level, states, figure, _CONTENDING[-1])
+    return list(dict.fromkeys(worst))
 
 
-def _scan(screen: Screen) -> list[list[State]]:
+def _scan(risk: CoarseRisk) -> list[list[State]]:
     """Return the peaks along h at the middle and the edges of the class, and in a scatter."""
-    space = screen.space
+    space = risk.space
     nodes = space.bias_nodes()
-    peaks: list[list[State]] = [[], []]
+    scattered = _scatter(space, nodes)
+    peaks = [[scattered[np.argmax([risk(at)[figure] for at in scattered])]] for figure in BOTH]
     edges = product(
         (space.tau_max, space.tau_min), (0.0, space.c_max, -space.c_max), (space.contamination, 0.0)
     )
     halfway = [(space.tau_max, side * space.c_max / 2, space.contamination) for side in (1, -1)]
     for index, (tau, c, zeta) in enumerate(dict.fromkeys([*edges, *halfway])):
         is_main = c == 0 and tau == space.tau_max
-        # The other lines take turns at the nodes, so that together they are dense too.
+        # Each other line gets a different third of the nodes, so that together they are dense too.
         chosen = nodes if is_main else np.union1d(nodes[index % 3 :: 3], nodes[[0, -1]])
-        heights = np.max([np.zeros(2), *screen.seen.values()], axis=0)
-        line = along(State(c, 0.0, tau, zeta), "h")
-        found = climb_line(screen, line, chosen, BOTH, tolerance=0.03, rounds=6, rivals=heights)
+        line, best = along(State(c, 0.0, tau, zeta), "h"), np.max([*risk.seen.values()], axis=0)
+        tops = climb_line(risk, line, chosen, BOTH, _SCAN_TOLERANCE, rounds=6, rivals=best)
         for figure in BOTH:
-            peaks[figure] += found[figure]
-    scattered = list(_scatter(space, nodes))
-    for figure in BOTH:
-        peaks[figure].append(scattered[np.argmax([screen(at)[figure] for at in scattered])])
+            peaks[figure] += tops[figure]
     return peaks
 
 
-def _scatter(space: StateSpace, bias_nodes: Array) -> Iterator[State]:
+def _scatter(space: StateSpace, bias_nodes: Array) -> list[State]:
     lattice = np.outer(np.arange(_SCATTERED), generating_vector(_SCATTERED, 4)) + 0.5 / _SCATTERED
-    for h, c, tau, zeta in (lattice % 1).tolist():
-        yield State(
-            space.c_max * (2 * c - 1),
-            float(np.quantile(bias_nodes, h)),
-            space.tau_min + tau * (space.tau_max - space.tau_min),
-            space.contamination * zeta,
-        )
+    shares = (lattice % 1)[:, [1, 0, 2, 3]]
+    states = space.lowest + shares * (space.highest - space.lowest)
+    states[:, 1] = np.quantile(bias_nodes, shares[:, 1])
+    return [State(*state) for state in states.tolist()]
 
 
-def _distinct(screen: Screen, states: list[State], figure: int, share: float) -> list[State]:
+def _distinct(risk: CoarseRisk, states: list[State], figure: int, share: float) -> list[State]:
     """Return the highest few states, leaving out mirror images and repeats of one peak."""
-    ranked = sorted(dict.fromkeys(states), key=lambda state: -screen(state)[figure])
+    ranked = sorted(dict.fromkeys(states), key=lambda state: -risk(state)[figure])
     kept = ranked[:1]
     for state in ranked[1:]:
         is_repeat = any(
-            math.isclose(abs(state.h), abs(other.h), rel_tol=0.1)
-            and math.isclose(state.c * state.h, other.c * other.h, rel_tol=0.3)
+            math.isclose(abs(state.h), abs(other.h), rel_tol=_SAME_BIAS)
+            and math.isclose(state.c * state.h, other.c * other.h, rel_tol=_SAME_COEF)
             for other in kept
         )
-        if not is_repeat and screen(state)[figure] > share * screen(kept[0])[figure]:
+        if not is_repeat and risk(state)[figure] > share * risk(kept[0])[figure]:
             kept.append(state)
     return kept[:_STARTS]
 
 
-def _is_precise(screen: Screen, states: list[State], figure: int) -> bool:
-    """Return whether other points would give the same figures."""
-    others = [Screen(screen.trial, screen.space, screen.size, screen.seed + at) for at in (1, 2, 3)]
-    values = np.array([[each(state)[figure] for each in (screen, *others)] for state in states])
+def _is_precise(risk: CoarseRisk, states: list[State], figure: int) -> bool:
+    """Return whether three other sets of points give the same figures, to ±3 tolerances."""
+    others = [CoarseRisk(risk.trial, risk.space, risk.size, risk.seed + at) for at in (1, 2, 3)]
+    values = np.array([[each(state)[figure] for each in (risk, *others)] for state in states])
     return bool(np.ptp(values, axis=1).max() <= 6 * _TOLERANCE * values.max())
 
 
-def _ascend(screen: Screen, state: State, figure: int) -> State:
-    """Climb along one line after another. With more points it only settles what fewer found."""
-    is_first, is_local = screen.size == SIZES[0], screen.size > SIZES[1]
-    for _ in range(4 if is_first and screen.trial.policy.integrable else 1):
+def _ascend(risk: CoarseRisk, state: State, figure: int) -> State:
+    """Climb along one line after another. The more points it has, the less far it looks."""
+    is_first, is_local = risk.size == SIZES[0], risk.size > SIZES[1]
+    for _ in range(4 if is_first and risk.trial.policy.integrable else 1):
         before = state
-        for make_line in (_bias_line, _coef_line, _noise_line, _contamination_line, _ridge_line):
-            line, nodes, start = make_line(screen.space, state)
+        for direction in ("h", "c", "tau", "zeta", "ridge"):
+            line, nodes, start = _line(risk.space, state, direction)
             nodes = np.union1d(nodes, start)
-            if is_local and make_line is not _bias_line:
+            if is_local and direction != "h":
                 nodes = nodes[max(np.searchsorted(nodes, start) - 1, 0) :][:3]
             # The edge of a gate is met along h. Elsewhere more halving would chase the noise.
             rounds = 3 if is_first else 1
-            if make_line is _bias_line and screen.trial.policy.integrable:
+            if direction == "h" and risk.trial.policy.integrable:
                 rounds = 12 if is_first else 8
-            peaks = climb_line(screen, line, nodes, [figure], tolerance=_TOLERANCE, rounds=rounds)
-            found = peaks[0][0]
-            if screen(found)[figure] > screen(state)[figure] * (1 + _TOLERANCE / 10):
-                state = found
+            found = climb_line(risk, line, nodes, [figure], _TOLERANCE, rounds=rounds)
+            if risk(found[0][0])[figure] > risk(state)[figure] * (1 + _TOLERANCE / 10):
+                state = found[0][0]
             # A small move in h alone does not change where the other coordinates peak.
-            if make_line is _bias_line and abs(state.h - before.h) < 0.1 * abs(before.h):
+            if direction == "h" and abs(state.h - before.h) < _SAME_BIAS * abs(before.h):
                 before = state
-        if screen(state)[figure] <= screen(before)[figure] * (1 + _TOLERANCE):
+        if risk(state)[figure] <= risk(before)[figure] * (1 + _TOLERANCE):
             break
     return state
 
 
-#: The state at each position, the positions to try, and the position to start from.
-Line = tuple[Callable[[float], State], Array, float]
-
-
-def _bias_line(space: StateSpace, state: State) -> Line:
-    reach = 0.3 * max(abs(state.h), min(space.mean_se(space.tau_max), space.h_max) / 2)
-    nodes = np.clip(state.h + reach * _AROUND, -space.h_max, space.h_max)
-    return along(state, "h"), nodes, state.h
-
-
-def _coef_line(space: StateSpace, state: State) -> Line:
-    return along(state, "c"), space.coef_nodes(), state.c
-
-
-def _noise_line(space: StateSpace, state: State) -> Line:
-    return along(state, "tau"), space.noise_nodes(), state.tau
-
-
-def _contamination_line(space: StateSpace, state: State) -> Line:
-    return along(state, "zeta"), space.contamination_nodes(), state.zeta
-
-
-def _ridge_line(space: StateSpace, state: State) -> Line:
-    """Trade ζ against h², which Q cannot see, and so follow the edge of a gate on Q."""
+def _line(
+    space: StateSpace, state: State, direction: str
+) -> tuple[Callable[[float], State], Array, float]:
+    """Return the state at each position, the positions to try, and the position of ``state``."""
+    if direction == "h":
+        scale = max(abs(state.h), min(space.mean_se(space.tau_max), space.h_max) / 2)
+        nodes = np.clip(state.h + scale * _AROUND, -space.h_max, space.h_max)
+        return along(state, "h"), nodes, state.h
+    if direction != "ridge":
+        return along(state, direction), space.nodes(direction), getattr(state, direction)
+    # Q sees only h² + ζ, so the edge of a gate on Q runs along the line that keeps their sum.
     total = state.h**2 + state.zeta
 
-    def line(zeta: float) -> State:
+    def ridge(zeta: float) -> State:
         size = min(math.sqrt(max(total - zeta, 0.0)), space.h_max)
         return state._replace(h=math.copysign(size, state.h), zeta=zeta)
 
-    return line, np.linspace(0, min(total, space.contamination), 5), state.zeta
+    return ridge, np.linspace(0, min(total, space.contamination), 5), state.zeta

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import optimize
+from sklearn.base import clone
 
 from repairkit.assessors import Posterior
 from repairkit.learners import ClippedMean
-from repairkit.minimax.calibrated import Calibrated
+from repairkit.learners.allowance import give_allowance
 from repairkit.minimax.worst_risk import WorstCase, worst_case
 from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.model.targets import SQUARED_TARGETS
@@ -16,8 +17,13 @@ from repairkit.pipeline import RepairPipeline
 from repairkit.planning.allocation import Allocator
 from repairkit.validation import MAX_COUNT, Array, check_choice, check_real, check_type
 
+# These are choices, not derived. tests/planning holds the result to 1.5% of a closed form.
+#: Full searches for the worst case, at most. Each corrects the rough risks for the next.
 _ROUNDS = 8
+#: The first round aims this far inside the limits: twice the tolerance of a worst case.
 _MARGIN = 0.002
+#: A plan is final once its rough and its measured MSE agree to this share.
+_AGREEMENT = 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +67,8 @@ def plan_budget(
 ) -> Plan:
     """Choose (m, n, k) from a pipeline's worst-case risks, for an accuracy or for a sum.
 
+    It minimises the cost p₁m + p₂n + p₃k subject to max E(g − G)² ≤ ``mse``, or the reverse.
+
     Parameters
     ----------
     mse : float, optional
@@ -75,7 +83,7 @@ def plan_budget(
         The rules. By default `ClippedMean` with `Posterior`.
     eta : float, optional
         An allowance that the learning MSE must also keep. Give it with a learner that abstains,
-        since one that never repairs is free to assess.
+        since one that never repairs is free to assess. A learner whose ``eta`` is None gets it.
     bounds : Bounds, default=Bounds.paper()
         The class, with every coordinate bounded.
 
@@ -83,6 +91,16 @@ def plan_budget(
     -------
     Plan
         Its risks come from `worst_case`, and meet ``mse`` and ``eta``.
+
+    See Also
+    --------
+    experiment_size : The rows that a verdict needs, with no bounds.
+
+    Examples
+    --------
+    >>> plan = plan_budget(mse=1e-4, diagnostic_price=100)
+    >>> print(f"m={plan.m:.0e} n={plan.n:.0e} k={plan.k:.0e}")
+    m=5e+05 n=5e+05 k=4e+02
     """
     if (mse is None) == (cost is None):
         raise ValueError(f"Give exactly one of mse and cost; got mse={mse!r} and cost={cost!r}.")
@@ -94,13 +112,16 @@ def plan_budget(
     allowance = math.inf if eta is None else check_real("eta", eta, above=0)
     # Without a diagnostic there is no repair, and so no gain to assess.
     least = (2, 0, 2) if pipeline is not None or target in (None, "gain") else (2, 1, 0)
-    allocator = Allocator(_checked_pipeline(pipeline, target), bounds, prices, least, allowance)
+    pipeline = _checked_pipeline(pipeline, target)
+    if eta is not None:
+        give_allowance(pipeline.part("learner"), eta, overwrite=False)
+    allocator = Allocator(pipeline, bounds, prices, least, allowance)
     wanted = math.inf if mse is None else check_real("mse", mse, above=0)
     spend = 1000 * allocator.cost(least)
     if cost is not None:
         spend = check_real("cost", cost, at_least=allocator.cost(least))
 
-    split, plans = np.zeros(2), []
+    split, plans = np.zeros(3), []
     for attempt in range(_ROUNDS):
         if mse is None:
             split = allocator.best_split(spend, split)
@@ -108,16 +129,18 @@ def plan_budget(
             spend, split = _least_spend(allocator, math.log(wanted), spend, split)
         counts = allocator.counts(spend, split)
         predicted = allocator.score(spend, split)
-        worst = worst_case(allocator.pipeline, *counts, bounds)
-        if worst.learning_mse <= allowance and worst.assessment_mse <= wanted:
+        worst = worst_case(allocator.rules(split), *counts, bounds)
+        if worst.learning_mse <= allocator.eta and worst.assessment_mse <= wanted:
             m, n, k = counts
-            plans.append(Plan(m=m, n=n, k=k, cost=allocator.cost(counts), worst_case=worst))
-            if abs(math.log(worst.assessment_mse + 1e-300) - predicted) < 0.02:
+            tuned = worst_case(pipeline, m, n, k, bounds) if allocator.dial.param else worst
+            if tuned.learning_mse <= allowance and tuned.assessment_mse <= wanted:
+                plans.append(Plan(m=m, n=n, k=k, cost=allocator.cost(counts), worst_case=tuned))
+            if plans and abs(math.log(worst.assessment_mse + 1e-300) - predicted) < _AGREEMENT:
                 break
         elif attempt and predicted > math.log(min(wanted, 1.5 * worst.assessment_mse + 1e-300)):
             # Even the rough risks, once corrected, see no way.
             break
-        allocator.learn(counts, worst, _MARGIN * 1.5**attempt)
+        allocator.learn(spend, split, worst, _MARGIN * 1.5**attempt)
     if not plans:
         raise ValueError(
             f"No counts were found that meet mse={mse}, cost={cost} and eta={eta}. The nearest, "
@@ -137,13 +160,8 @@ def _checked_pipeline(pipeline: RepairPipeline | None, target: str | None) -> Re
     check_choice(
         "target, beside this pipeline,", target, (None, pipeline.clone_part("assessor").target)
     )
-    if any(isinstance(part, Calibrated) for part in pipeline.get_params().values()):
-        raise ValueError(
-            "pipeline must not hold a Calibrated learner, which would be tuned at each of hundreds "
-            "of budgets. Plan for SoftAbstention(threshold=0.8 * eta**0.5) with eta=eta, and "
-            "calibrate at the planned counts."
-        )
-    return pipeline
+    copied: RepairPipeline = clone(pipeline)
+    return copied
 
 
 def _least_spend(

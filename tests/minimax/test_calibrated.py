@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 from repairkit import Bounds, Evaluator, Evidence, RepairPipeline, Scenario
 from repairkit.assessors import PlugIn, PooledQ, Posterior
@@ -23,14 +24,13 @@ class Partway(Learner):
     """At h = 1 its learning MSE is (1 − share)² + share²·V/k. Less is easier to assess."""
 
     continuous = True
-    stretch = 1.0
 
     def __init__(self, share=0.5):
         self.share = share
 
     def repair(self, evidence):
         shift = evidence.experimental_coef - evidence.reference
-        return evidence.reference + self.stretch * self.share * shift
+        return evidence.reference + self.share * shift
 
 
 def partway(eta):
@@ -89,22 +89,35 @@ def test_each_budget_is_calibrated_once(monkeypatch):
     grid = {"h": [0, 0.5, 1], "k": [31, 47], "m": [999], "n": [999], "eta": [0.3]}
     frame = Evaluator({"tuned": pipeline}, param_grid=grid, rtol=0.01, random_state=0).run().frame
     assert frame.learning_mse.max() == pytest.approx(0.29, abs=0.015)
-    pipeline.set_params(learner__eta=0.3)
-    for seed in range(3):
-        pipeline.fit(Scenario(h=0.1, m=999, n=999, k=31), seed)
     assert sorted(budgets) == [31, 47]
+    built_in = RepairPipeline(Calibrated(ClippedMean(), 0.31, assessor=PlugIn()))
+    for seed in range(3):
+        built_in.fit(Scenario(h=0.1, m=999, n=999, k=53), seed)
+    assert budgets.count(53) == 1
 
 
-def test_edited_code_is_calibrated_again(monkeypatch):
-    before = tuned_share(0.2)
-    monkeypatch.setattr(Partway, "stretch", 2.0)
-    assert tuned_share(0.2) == pytest.approx(before / 2, rel=0.005)
+def test_a_guarantee_follows_what_the_rule_reads_from_a_file(tmp_path):
+    path = tmp_path / "blind_spot"
+
+    class BlindSpot(Learner):
+        def prepare(self, m, n, k, bounds):
+            self.centre_ = float(path.read_text())
+
+        def repair(self, evidence):
+            shift = evidence.experimental_coef - evidence.reference
+            return evidence.reference + shift * (np.abs(shift - self.centre_) > 0.1)
+
+    learner = Calibrated(BlindSpot(), 0.01, assessor=PlugIn())
+    path.write_text("50")
+    learner.prepare(10**6, 10**6, 4096, Bounds.paper())
+    path.write_text("0.6")
+    with pytest.raises(InfeasibleError) as refusal:
+        learner.prepare(10**6, 10**6, 4096, Bounds.paper())
+    assert 0.6**2 < refusal.value.least_eta < 0.7**2
 
 
 def test_is_deterministic():
-    before = tuned_share(0.2)
-    calibrated._solve.cache_clear()
-    assert tuned_share(0.2) == before
+    assert tuned_share(0.2) == tuned_share(0.2)
 
 
 def summary(**changes):
@@ -135,6 +148,26 @@ def test_a_users_reference_enters_the_guarantee():
     learner = partway(0.5).fit(summary(reference=1.0))
     least_feasible = np.roots([9 + 3.5 / 67, -18, 9 - 0.5]).min()
     assert learner.best_params_["share"] == pytest.approx(least_feasible, rel=0.005)
+
+
+class Wrapper(Learner):
+    def __init__(self, base=None):
+        self.base = base
+
+    def prepare(self, m, n, k, bounds):
+        self.base_ = clone(self.base)
+        self.base_.prepare(m, n, k, bounds)
+
+    def repair(self, evidence):
+        return self.base_.repair(evidence)
+
+
+def test_a_wrapper_does_not_change_the_calibration():
+    evidence = summary(reference=1.0, variance_gap_se=0.2)
+    alone = partway(0.5).fit(evidence)
+    for wrapper in (Wrapper(partway(0.5)), ProjectedFallback(2.0, partway(0.5))):
+        assert wrapper.fit(evidence).coef_ == alone.coef_
+        assert wrapper.base_.worst_case_ == alone.worst_case_
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,11 @@ def test_the_bound_is_zero_or_infinite_where_it_must_be():
     assert lower_bound(1 / 64, 64**3, 64**3, 64).assessment_mse == math.inf
 
 
+def test_takes_a_random_state():
+    seeded = lower_bound(0.5, 64**3, 64**3, 64, random_state=np.random.RandomState(0))
+    assert seeded.estimate == pytest.approx(lower_bound(0.5, 64**3, 64**3, 64).estimate, rel=0.02)
+
+
 def test_adaptive_policies_get_one_more_cheap_draw():
     adaptive = learning_lower_bound(5, 2, 3, adaptive=True)
     assert adaptive.learning_mse == learning_lower_bound(5, 3, 3).learning_mse

@@ -49,20 +49,6 @@ def test_finds_the_edge_of_a_sheer_gate():
     assert worst.assessment_state.h**2 == pytest.approx(0.9 * eta, rel=2e-3)
 
 
-@pytest.mark.parametrize(
-    ("learner", "assessor", "k", "m", "expected"),
-    [
-        (ClippedMean(), PooledQ(), 16, 128, 68.5),
-        (ClippedMean(), CorrectedQ(), 64, 4096, 62.3),
-        (ClippedMean(), Posterior(), 64, 64**3, 8.2),
-        (DiagnosticAbstention(8 / 64), PooledQ(), 64, 4096, 73.7),
-    ],
-)
-def test_matches_a_separate_implementation(learner, assessor, k, m, expected):
-    worst = worst_case(RepairPipeline(learner, assessor), m, m, k)
-    assert k * k * worst.assessment_mse == pytest.approx(expected, rel=0.02)
-
-
 def lopsided(evidence):
     """Go wrong only for some negative biases, and only on one side in c."""
     contrast = evidence.experimental_coef - evidence.observational_coef

@@ -52,6 +52,17 @@ def test_an_allowance_sets_the_least_k():
     assert 0.97e-2 < plan.worst_case.assessment_mse <= 1e-2
 
 
+def test_plans_for_a_calibrated_learner():
+    pipeline = RepairPipeline(Calibrated(), Posterior())
+    plan = plan_budget(cost=1e5, diagnostic_price=100, eta=0.125, pipeline=pipeline)
+    assert pipeline.learner.eta is None
+    assert 0.98 * 0.125 < plan.worst_case.learning_mse <= 0.125
+    pipeline.set_params(learner__eta=0.125)
+    plain = plan_budget(cost=1e5, diagnostic_price=100)
+    at_plain_counts = worst_case(pipeline, plain.m, plain.n, plain.k)
+    assert plan.worst_case.assessment_mse < at_plain_counts.assessment_mse
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -62,7 +73,7 @@ def test_an_allowance_sets_the_least_k():
         ({"mse": 1, "target": "gian"}, "target must be one of"),
         ({"mse": 1, "target": "potential", "pipeline": RepairPipeline(None, Stein())}, "target"),
         ({"mse": 1, "bounds": Bounds()}, "bounds must declare"),
-        ({"mse": 1, "pipeline": RepairPipeline(Calibrated(eta=1), Posterior())}, "Calibrated"),
+        ({"mse": 1, "pipeline": RepairPipeline(Calibrated(), Posterior())}, "eta must be"),
         ({"cost": 100, "eta": 1e-3, "pipeline": CORRECTED}, "No counts were found"),
         ({"mse": 1e-3, "bounds": Bounds.paper(0.3), "pipeline": CORRECTED}, "No counts were found"),
     ],

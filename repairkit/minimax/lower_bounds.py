@@ -211,8 +211,10 @@ def _fit(
 ) -> _Priors:
     even = np.full(len(states), 1 / len(states))
     game = BayesGame(space, states, even, size, rng)
-    start = (0 * even, even) if eta is None else (even, even * game.best_multiplier(even, eta))
-    alpha, beta = game.least_favourable(*start, eta or 0.0, steps)
+    alpha, beta = 0 * even, even
+    if eta is not None:
+        alpha, beta = even, even * game.best_multiplier(even, eta)
+    alpha, beta = game.least_favourable(alpha, beta, eta or 0.0, steps)
     kept = alpha + beta / beta.sum() > 1e-6
     total = alpha[kept].sum() or beta[kept].sum()
     return _Priors(states[kept], alpha[kept] / total, beta[kept] / total)

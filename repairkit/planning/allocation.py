@@ -81,7 +81,7 @@ class Allocator:
         param = dial.param and f"{name}__{dial.param}".removeprefix("learner__")
         self.dial = dial._replace(pipeline=pipeline, param=param)
         # The calibration leaves a margin unused, and must find this much room at the chosen counts.
-        self.eta = min(self.eta, calibrated.eta * (1 - 3 * MARGIN))
+        self.eta = min(self.eta, (calibrated.eta or math.inf) * (1 - 3 * MARGIN))
 
     def rules(self, split: Array) -> RepairPipeline:
         """Return the pipeline, with the value that a split gives in place of a calibration."""

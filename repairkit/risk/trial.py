@@ -20,7 +20,6 @@ from repairkit.policies import Policy
 from repairkit.validation import Array, Mask, Values, check_level, check_type
 
 FIGURES = tuple(figure.name for figure in Scenario.figures)
-LEARNING, ASSESSMENT, GAIN, HARM, WRONG_SIGN = range(len(FIGURES))
 
 
 def figures_of(

@@ -2,6 +2,6 @@
 
 from repairkit.evaluation.evaluator import Evaluator
 from repairkit.evaluation.files import versions
-from repairkit.evaluation.results import Results
+from repairkit.evaluation.results.results import Results
 
 __all__ = ["Evaluator", "Results", "versions"]

@@ -4,45 +4,62 @@ import os
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import FitFailedWarning
 from tqdm import tqdm
 
-from repairkit.evaluation.cache import Cache, folder_seed, open_folder
-from repairkit.evaluation.grid import Derive, expand
-from repairkit.evaluation.measure import Options
-from repairkit.evaluation.notices import reissue
-from repairkit.evaluation.outcome import Outcome
-from repairkit.evaluation.plan import Plan, make_plan
-from repairkit.evaluation.results import Results
-from repairkit.evaluation.runner import Runner
-from repairkit.evaluation.seeds import run_seed
-from repairkit.evaluation.table import check_column_names
-from repairkit.evaluation.workers import Workers
+from repairkit.evaluation.execution.cache import Cache
+from repairkit.evaluation.execution.captured_warnings import reissue
+from repairkit.evaluation.execution.measure import Options
+from repairkit.evaluation.execution.runner import Runner
+from repairkit.evaluation.execution.seeds import run_seed
+from repairkit.evaluation.execution.workers import Workers
+from repairkit.evaluation.grid.cells import Derive, expand
+from repairkit.evaluation.grid.keys import GridKeys
+from repairkit.evaluation.grid.study import Study
+from repairkit.evaluation.results.frame import check_column_names
+from repairkit.evaluation.results.records import Layout, Record, record_study
+from repairkit.evaluation.results.results import Results
+from repairkit.model.base_scenario import BaseScenario
+from repairkit.model.scenario import Scenario
 from repairkit.pipeline import RepairPipeline
 from repairkit.risk import Metric
 from repairkit.risk.estimate import DEFAULT_MAX_DRAWS, LEAST_MAX_DRAWS
-from repairkit.validation import Seed, check_choice, check_count, check_level, check_real
+from repairkit.risk.trial import figures_of
+from repairkit.validation import (
+    Seed,
+    check_choice,
+    check_count,
+    check_level,
+    check_real,
+    check_type,
+)
 
 _ERRORS_SHOWN = 5
+#: A run that is over sooner than this shows no progress bar unless it is asked to.
+_PROGRESS_DELAY_SECONDS = 0.5
 
 
 class Evaluator(BaseEstimator):
     """Measure the risks of pipelines over a grid of scenarios and parameters.
+
+    The two risks are the learning MSE, E(a − θ)², and the assessment MSE, E(g − G)². Here a is the
+    repaired coefficient, θ the true one, G the realized gain and g the assessor's report of it.
 
     Parameters
     ----------
     pipelines : dict of str to RepairPipeline
         The pipelines by name. They are left unchanged.
     param_grid : dict of lists, list of such dicts, or ParameterGrid
-        At most a million cells. A key is a `Scenario` field; ``eta``, which goes to every learner
+        At most a million cells. A key is a scenario's field; ``eta``, which goes to every learner
         that has one and is the yardstick for all; a part (``"learner"``) or a nested parameter
         (``"learner__slack"``), which applies to the pipelines that have it; or an argument of a
         ``derive`` function.
+    scenario : subclass of BaseScenario, default=Scenario
+        The model, whose fields are keys of the grid.
     derive : dict of str to callable, optional
         Keys computed from others, as in ``{"m": lambda k: k**3}``. Counts arrive as Python
         integers.
@@ -70,11 +87,21 @@ class Evaluator(BaseEstimator):
     results_ : Results
         What `run` returned. After Ctrl-C or an error it holds the cells that had finished.
 
+    See Also
+    --------
+    Results : Compares, ranks, replays and saves the figures.
+    repairkit.minimax.worst_case : Searches every state, and not only those of a grid.
+
     Examples
     --------
-    >>> grid = {"h": [0, 0.3], "m": [4096], "n": [4096], "k": [16, 64]}
-    >>> len(Evaluator({"default": RepairPipeline()}, grid, random_state=0).run().frame)
-    4
+    The default learner is the experiment's mean, whose MSE is (2 + h²)/k.
+
+    >>> grid = {"h": [0.5], "m": [4096], "n": [4096], "k": [25, 75]}
+    >>> results = Evaluator({"default": RepairPipeline()}, grid, random_state=0).run()
+    >>> results.frame[["k", "status", "learning_mse"]].round(2)
+        k status  learning_mse
+    0  25     ok          0.09
+    1  75     ok          0.03
     """
 
     def __init__(
@@ -82,6 +109,7 @@ class Evaluator(BaseEstimator):
         pipelines: Mapping[str, RepairPipeline],
         param_grid: Any,
         *,
+        scenario: type[BaseScenario] = Scenario,
         derive: Derive | None = None,
         metrics: Mapping[str, Metric] | None = None,
         level: float | None = None,
@@ -95,6 +123,7 @@ class Evaluator(BaseEstimator):
     ) -> None:
         self.pipelines = pipelines
         self.param_grid = param_grid
+        self.scenario = scenario
         self.derive = derive
         self.metrics = metrics
         self.level = level
@@ -113,56 +142,71 @@ class Evaluator(BaseEstimator):
         -------
         Results
         """
-        plan = make_plan(self.pipelines, expand(self.param_grid, self.derive))
-        workers = Workers(self.n_jobs, len(plan.jobs))
-        shows_progress = self._shows_progress(len(plan.jobs))
-        folder = None if self.cache_dir is None else open_folder(self.cache_dir)
-        options = self._options(folder)
-        check_column_names(plan.keys, options.figures)
-        cache = None if folder is None else Cache(folder, plan.pipelines, options)
-        runner = Runner(plan, options, workers, cache)
-        self.results_ = Results(options, plan, runner.outcomes)
+        keys, derive = GridKeys(self.scenario), _check_functions("derive", self.derive)
+        study = Study(self._pipelines(), expand(self.param_grid, derive, keys), keys)
+        workers = Workers(self.n_jobs, len(study.jobs))
+        cache = None if self.cache_dir is None else Cache(self.cache_dir)
+        options = self._options(cache)
+        figures = figures_of(self.scenario, options.level, options.metrics)
+        check_column_names([*study.keys, *keys.fields], [figure.name for figure in figures])
+        runner, is_quiet = Runner(study, options, workers, cache), not self._shows_progress()
+        delay = 0.0 if self.progress else _PROGRESS_DELAY_SECONDS
+        bar = tqdm(total=len(study.jobs), unit="cell", miniters=1, delay=delay, disable=is_quiet)
         try:
-            if shows_progress:
-                delay = 0.0 if self.progress else 0.5
-                with tqdm(total=len(plan.jobs), unit="cell", delay=delay, miniters=1) as bar:
-                    runner.run(bar.update)
-            else:
-                runner.run(lambda: None)
+            with bar:
+                runner.run(bar.update)
         except BaseException as error:
             error.add_note("The cells that had finished are in the Evaluator's results_.")
             raise
-        reissue(notice for outcome in runner.outcomes for notice in outcome.notices)
-        _warn_of_failures(plan, runner.outcomes)
+        finally:
+            records = record_study(study, runner.outcomes, Layout.of(keys, figures))
+            self.results_ = Results(records, options, study)
+        reissue(each for outcome in runner.outcomes.values() for each in outcome.warnings)
+        _warn_of_failures(records.rows)
         return self.results_
 
-    def _options(self, folder: Path | None) -> Options:
-        check_choice("on_error", self.on_error, ("warn", "raise"))
-        metrics = {} if self.metrics is None else self.metrics
-        if not isinstance(metrics, Mapping) or not all(
-            isinstance(name, str) and callable(metric) for name, metric in metrics.items()
-        ):
-            raise TypeError(f"metrics must be a dict from names to functions; got {metrics!r}.")
-        rtol = check_real("rtol", self.rtol, above=0, below=1)
-        max_draws = check_count("max_draws", self.max_draws, at_least=LEAST_MAX_DRAWS)
-        level = None if self.level is None else check_level(self.level)
-        if self.random_state is None and folder is not None:
-            seed = folder_seed(folder)
-        else:
-            seed = run_seed(self.random_state)
-        return Options(seed, rtol, max_draws, level, dict(metrics), self.on_error == "raise")
+    def _pipelines(self) -> Mapping[str, RepairPipeline]:
+        if not (isinstance(self.pipelines, Mapping) and self.pipelines):
+            raise TypeError(
+                f"pipelines must be a dict from names to RepairPipelines, with at least one; "
+                f"got {self.pipelines!r}."
+            )
+        for name, pipeline in self.pipelines.items():
+            check_type("Each name in pipelines", name, str)
+            check_type(f"pipelines[{name!r}]", pipeline, RepairPipeline)
+        return self.pipelines
 
-    def _shows_progress(self, n_cells: int) -> bool:
-        check_choice("progress", self.progress, (None, True, False))
-        if self.progress is not None:
-            return self.progress
-        return n_cells > 1 and (
-            "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    def _options(self, cache: Cache | None) -> Options:
+        check_choice("on_error", self.on_error, ("warn", "raise"))
+        return Options(
+            rtol=check_real("rtol", self.rtol, above=0, below=1),
+            max_draws=check_count("max_draws", self.max_draws, at_least=LEAST_MAX_DRAWS),
+            level=None if self.level is None else check_level(self.level),
+            scenario=self.scenario,
+            metrics=_check_functions("metrics", self.metrics),
+            raises=self.on_error == "raise",
+            seed=cache.seed()
+            if cache and self.random_state is None
+            else run_seed(self.random_state),
         )
 
+    def _shows_progress(self) -> bool:
+        check_choice("progress", self.progress, (None, True, False))
+        is_watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+        return is_watched if self.progress is None else self.progress
 
-def _warn_of_failures(plan: Plan, outcomes: Sequence[Outcome]) -> None:
-    failures = [(row.name, error) for row in plan.rows if (error := outcomes[row.job].error)]
+
+def _check_functions(name: str, given: Any) -> dict[str, Any]:
+    given = {} if given is None else given
+    if not isinstance(given, Mapping) or not all(
+        isinstance(key, str) and callable(function) for key, function in given.items()
+    ):
+        raise TypeError(f"{name} must be a dict that maps names to functions; got {given!r}.")
+    return dict(given)
+
+
+def _warn_of_failures(rows: list[Record]) -> None:
+    failures = [(row.name, row.outcome.error) for row in rows if row.outcome.status == "failed"]
     if not failures:
         return
     counts = Counter(failures)
@@ -170,7 +214,7 @@ def _warn_of_failures(plan: Plan, outcomes: Sequence[Outcome]) -> None:
     if len(lines) > _ERRORS_SHOWN:
         lines[_ERRORS_SHOWN:] = [f"and {len(lines) - _ERRORS_SHOWN} other errors"]
     warnings.warn(
-        f"{len(failures)} of {len(plan.rows)} cells failed. Each keeps its error in the frame's "
+        f"{len(failures)} of {len(rows)} cells failed. Each keeps its error in the frame's "
         f"error column, and on_error='raise' stops at the first.\n  " + "\n  ".join(lines),
         FitFailedWarning,
         stacklevel=3,

@@ -7,7 +7,7 @@ from sklearn.exceptions import FitFailedWarning
 
 from repairkit import Bounds, Evaluator, RepairPipeline
 from repairkit.assessors import PlugIn, PooledQ
-from repairkit.evaluation import measure
+from repairkit.evaluation.execution import measure
 from repairkit.learners import DiagnosticAbstention, FunctionLearner, ProjectedFallback
 
 GRID = {"h": [0.0, 0.3], "m": [4096], "n": [4096], "k": [64]}
@@ -123,7 +123,7 @@ def test_cached_cells_of_built_in_rules_are_not_prepared(run, monkeypatch):
     pipeline = RepairPipeline(ProjectedFallback(0.25), PooledQ())
     first, _ = run(pipeline)
     monkeypatch.setattr(measure, "Trial", None)
-    monkeypatch.setattr("repairkit.evaluation.runner.prepare", None)
+    monkeypatch.setattr("repairkit.evaluation.execution.runner.prepare", None)
     assert run(pipeline)[0].equals(first)
 
 
@@ -169,12 +169,13 @@ def test_failures_are_not_cached_and_warnings_are(run, tmp_path):
             assert run(of_function(moody))[1] == computed
 
 
-def test_a_full_disk_costs_only_the_cache(run, monkeypatch):
-    def full(*arguments):
+@pytest.mark.parametrize("random_state", [0, None])
+def test_a_folder_that_takes_no_file_costs_only_the_cache(run, monkeypatch, random_state):
+    def full(*arguments, **options):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr("repairkit.evaluation.cache.write_atomically", full)
+    monkeypatch.setattr("repairkit.evaluation.execution.cache.write_atomically", full)
     with pytest.warns(UserWarning, match="No space left") as seen:
-        frame, _ = run()
+        frame, _ = run(random_state=random_state)
     assert len(seen) == 1
     assert set(frame.status) == {"ok"}

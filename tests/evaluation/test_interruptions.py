@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -77,3 +78,20 @@ def test_ctrl_c_stops_busy_workers_and_keeps_what_was_finished():
     results = Results.load("partial.json")
     assert list(results.frame.status) == ["ok"] * 5 + ["not_run"]
     assert_frame_equal(results.frame[:5], uninterrupted(results.seed)[:5], check_exact=True)
+
+
+def test_workers_end_with_a_killed_parent():
+    def is_running(child):
+        with suppress(psutil.NoSuchProcess):
+            return child.status() != psutil.STATUS_ZOMBIE
+
+    Path("hold").touch()
+    with started(2, "killed.json") as process:
+        wait_for_the_last_cell(process)
+        children = psutil.Process(process.pid).children()
+        process.kill()
+        deadline = time.monotonic() + 60
+        while any(map(is_running, children)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert len(children) >= 2
+        assert not any(map(is_running, children))

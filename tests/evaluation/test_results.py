@@ -1,5 +1,6 @@
 import json
 import math
+import os
 from functools import partial
 from pathlib import Path
 
@@ -9,13 +10,13 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 from sklearn.exceptions import FitFailedWarning
 
-from repairkit import Bounds, Evaluator, RepairPipeline, Results
+from repairkit import Bounds, Evaluator, RepairPipeline, Results, Scenario
 from repairkit.assessors import CorrectedQ, PlugIn, PooledQ, Stein
 from repairkit.learners import DiagnosticAbstention, FunctionLearner, Learner, ProjectedFallback
 from repairkit.policies import FixedDirect, RawRows
 
 BUDGET = {"m": [10**12], "n": [10**12], "k": [16]}
-VERSION_1 = Path(__file__).with_name("results_version_1.json")
+VERSION_1, VERSION_2 = (Path(__file__).with_name(f"results_version_{n}.json") for n in (1, 2))
 
 
 class Shrunk(Learner):
@@ -246,8 +247,12 @@ def test_saved_results_load_unchanged(tmp_path):
         loaded.replay(0)
 
 
-def test_a_file_of_version_1_still_opens():
-    results = Results.load(VERSION_1)
+@pytest.mark.parametrize("path", [VERSION_1, VERSION_2], ids=["1", "2"])
+def test_a_file_of_each_version_opens(path, tmp_path):
+    Results.load(path).save(tmp_path / "again")
+    results = Results.load(tmp_path / "again")
+    assert results.scenario(0) == Scenario(h=0.3, m=4097, n=2**43 + 16, k=16)
+    assert "variance_bound" in results.traceback(3)
     frame = results.frame
     assert (results.seed, results.level, results.versions["repairkit"]) == (7, 0.9, "0.1.0")
     assert list(frame.status) == ["ok", "ok", "ok", "failed", "ok", "failed"]
@@ -262,7 +267,7 @@ def test_a_file_of_version_1_still_opens():
     [
         (lambda text: text[: len(text) // 2], "whole file written by Results.save"),
         (lambda text: "[1]", "whole file written by Results.save"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "of version 2"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "of version 99"),
     ],
 )
 def test_another_file_is_refused(tmp_path, edit, message):
@@ -271,7 +276,49 @@ def test_another_file_is_refused(tmp_path, edit, message):
         Results.load(tmp_path / "other")
 
 
-def test_names_stay_text_in_a_notebook():
-    page = Results.load(VERSION_1)._repr_html_()
+def damaged_copies(content):
+    """Yield the content with one entry removed or replaced. Of a list, only the first is."""
+    for key in list(content) if isinstance(content, dict) else range(min(len(content), 1)):
+        without = content.copy()
+        del without[key]
+        yield without
+        inner = damaged_copies(content[key]) if isinstance(content[key], dict | list) else ()
+        for value in None, "text", *inner:
+            changed = content.copy()
+            changed[key] = value
+            yield changed
+
+
+@pytest.mark.parametrize("source", [VERSION_1, VERSION_2], ids=["1", "2"])
+def test_a_damaged_file_is_refused_by_name_or_still_works(source, tmp_path):
+    path, refusals = tmp_path / "damaged.json", []
+    for content in damaged_copies(json.loads(source.read_text())):
+        path.write_text(json.dumps(content))
+        try:
+            results = Results.load(path)
+        except ValueError as error:
+            refusals.append(str(error))
+        else:
+            assert len(results.compare("mean")) > 0
+    assert len(refusals) > 40
+    assert all("damaged.json" in text for text in refusals)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links and modes")
+def test_save_follows_a_link_and_keeps_a_files_mode(tmp_path):
+    file, link = tmp_path / "file", tmp_path / "link"
+    file.touch()
+    file.chmod(0o640)
+    link.symlink_to(file)
+    Results.load(VERSION_1).save(link)
+    assert link.is_symlink()
+    assert file.stat().st_mode & 0o777 == 0o640
+    assert Results.load(file).seed == 7
+
+
+def test_names_and_seeds_stay_text_in_a_notebook(tmp_path):
+    (tmp_path / "file").write_text(VERSION_1.read_text().replace('"seed": 7', '"seed": "<b>7"'))
+    page = Results.load(tmp_path / "file")._repr_html_()
     assert "&lt;b&gt;η" in page
+    assert "&lt;b&gt;7" in page
     assert "<b>" not in page

@@ -1,7 +1,9 @@
 """Seeds, failures, warnings and preparation, in this process and in workers."""
 
+import importlib
 import os
 import sys
+import sysconfig
 import threading
 import time
 import warnings
@@ -98,11 +100,12 @@ def test_an_unseeded_run_records_the_seed_that_repeats_it():
     assert again.frame.equals(first.frame)
 
 
-def test_workers_and_threads_give_the_same_table():
+def test_every_back_end_gives_the_same_table():
     expected = run().frame
     assert_frame_equal(run(n_jobs=2).frame, expected, check_exact=True)
-    with joblib.parallel_config(backend="threading", n_jobs=2):
-        assert_frame_equal(run().frame, expected, check_exact=True)
+    for backend in "threading", "multiprocessing":
+        with joblib.parallel_config(backend=backend, n_jobs=2):
+            assert_frame_equal(run().frame, expected, check_exact=True)
 
 
 @here_and_in_workers
@@ -169,7 +172,7 @@ def test_on_error_raise_stops_with_the_error_and_its_cell(n_jobs):
     with pytest.raises(ZeroDivisionError, match=r"(?s)not at 64.*Scenario\(.*k=64"):
         evaluator.run()
     if n_jobs is None:
-        assert list(evaluator.results_.frame.status) == (["ok"] + ["not_run"] * 5) * 2
+        assert list(evaluator.results_.frame.status) == ["ok", "not_run"] * 3 + ["not_run"] * 6
 
 
 def test_an_error_that_cannot_be_pickled_keeps_its_message_and_its_cell():
@@ -197,6 +200,30 @@ def test_warnings_reach_the_user_once_with_their_category(n_jobs):
 
 
 @here_and_in_workers
+def test_a_filter_by_module_reaches_a_rule(n_jobs):
+    def grumbles(evidence):
+        warnings.warn("shaky", stacklevel=1)
+        return evidence.experimental_coef
+
+    for module, expected in (__name__, 0), ("another", 1):
+        with warnings.catch_warnings(record=True, action="always") as seen:
+            warnings.filterwarnings("ignore", module=module)
+            run(of_function(grumbles), n_jobs=n_jobs)
+        assert sum(str(each.message) == "shaky" for each in seen) == expected
+
+
+def test_rules_are_cloned_for_each_budget_and_not_for_each_state():
+    class Counted(ClippedMean):
+        def __sklearn_clone__(self):
+            clones.append(self)
+            return Counted()
+
+    clones = []
+    run({"mine": RepairPipeline(Counted())}, GRID | {"h": np.linspace(0, 1, 20)})
+    assert len(clones) <= 1 + len(GRID["k"])
+
+
+@here_and_in_workers
 def test_a_learner_is_prepared_once_per_budget(n_jobs, tmp_path):
     log = tmp_path / "log"
     grid = GRID | {"k": [4, 16, 64], "eta": [1, 2], "assessor": [PlugIn(), PooledQ()]}
@@ -221,9 +248,12 @@ def test_slow_cells_that_a_worker_hands_back_are_still_computed(tmp_path):
     assert frame.equals(run(of_function(stalls_once), grid).frame)
 
 
-def test_workers_run_the_sessions_code_and_not_an_older_import(tmp_path, monkeypatch):
+def test_workers_run_the_loaded_code_wherever_numpy_is_installed(tmp_path, monkeypatch):
+    # No package is now in a standard folder, as with a .pth file or PYTHONPATH.
+    monkeypatch.setattr("repairkit.installed._LIBRARY_FOLDERS", (sysconfig.get_path("stdlib"),))
     (tmp_path / "my_rules.py").write_text(
-        "SHARE = 0.5\ndef repair(evidence):\n    return SHARE * evidence.experimental_coef\n"
+        "import numpy as np, pandas as pd\nSHARE = 0.5\n"
+        "def repair(e):\n    return np.multiply(SHARE, e.experimental_coef) * pd.notna(1)\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
     rules = __import__("my_rules")
@@ -236,7 +266,23 @@ def test_workers_run_the_sessions_code_and_not_an_older_import(tmp_path, monkeyp
     assert after.equals(run(of_function(rules.repair)).frame)
 
 
-def test_a_prepared_learner_leaves_the_sessions_class_as_it_was(tmp_path):
+def test_workers_do_not_keep_an_edited_module_that_they_must_import(tmp_path, monkeypatch):
+    source = (
+        "import functools\n@functools.cache\ndef share():\n    return {}\n"
+        "def repair(evidence):\n    return share() * evidence.experimental_coef\n"
+    )
+    (tmp_path / "cached_rules.py").write_text(source.format(0.5))
+    monkeypatch.syspath_prepend(tmp_path)
+    rules = importlib.import_module("cached_rules")
+    del sys.modules["cached_rules"]
+    monkeypatch.setitem(sys.modules, "cached_rules", rules)
+    run(of_function(rules.repair), n_jobs=2)
+    (tmp_path / "cached_rules.py").write_text(source.format(0.875))
+    pipelines = of_function(importlib.reload(rules).repair)
+    assert run(pipelines, n_jobs=2).frame.equals(run(pipelines).frame)
+
+
+def test_a_prepared_learner_leaves_the_users_class_as_it_was(tmp_path):
     method = Logged.repair
     run({"mine": RepairPipeline(Logged(tmp_path / "log"))}, n_jobs=2)
     assert Logged.repair is method

@@ -1,9 +1,9 @@
 """What an Evaluator found."""
 
+import html
 import os
 import warnings
 from collections import Counter
-from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -11,17 +11,21 @@ from typing import Any, Self
 import pandas as pd
 from sklearn.base import clone
 
-from repairkit.evaluation import comparison, ranking, storage
+from repairkit.evaluation.execution.measure import Options
+from repairkit.evaluation.execution.seeds import cell_seed
 from repairkit.evaluation.files import versions
-from repairkit.evaluation.measure import Options, make_trial
-from repairkit.evaluation.outcome import Outcome
-from repairkit.evaluation.plan import Plan
-from repairkit.evaluation.replay import replay
-from repairkit.evaluation.seeds import cell_seed
-from repairkit.evaluation.table import Record, Table, tabulate
-from repairkit.model.scenario import Scenario
+from repairkit.evaluation.grid.study import Study
+from repairkit.evaluation.plain_json import UnsavedObject
+from repairkit.evaluation.results import comparison, ranking, storage
+from repairkit.evaluation.results.frame import to_frame
+from repairkit.evaluation.results.records import Record, Records, saved_name
+from repairkit.evaluation.results.replay import replay
+from repairkit.model.base_scenario import BaseScenario
 from repairkit.pipeline import RepairPipeline
+from repairkit.risk import Trial
 from repairkit.validation import check_count
+
+_SAVED_OPTIONS = ("seed", "rtol", "max_draws", "level")
 
 
 class Results:
@@ -37,37 +41,46 @@ class Results:
         As the Evaluator had them.
     versions : dict of str to str
         The versions of Python and the packages that computed the figures.
+
+    See Also
+    --------
+    Evaluator : Computes the figures.
+
+    Examples
+    --------
+    >>> from repairkit import Evaluator
+    >>> from repairkit.assessors import PlugIn, Stein
+    >>> pipelines = {
+    ...     "plug-in": RepairPipeline(assessor=PlugIn()),
+    ...     "Stein": RepairPipeline(assessor=Stein()),
+    ... }
+    >>> grid = {"h": [0.0], "m": [10**6], "n": [10**6], "k": [64], "eta": [0.1]}
+    >>> results = Evaluator(pipelines, grid, random_state=0).run()
+    >>> results.compare("plug-in").ratio.round(2).tolist()
+    [0.67]
+    >>> results.best().pipeline.tolist()
+    ['Stein']
     """
 
-    def __init__(self, options: Options, plan: Plan | None, outcomes: Sequence[Outcome]) -> None:
-        self._options, self._plan, self._outcomes = options, plan, outcomes
+    def __init__(self, records: Records, options: Options, study: Study | None = None) -> None:
+        self._records, self._options, self._study = records, options, study
         self.seed, self.level = options.seed, options.level
         self.rtol, self.max_draws = options.rtol, options.max_draws
+        self.versions = versions()
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        return self._table.to_frame()
+        return to_frame(self._records)
 
-    @cached_property
-    def versions(self) -> dict[str, str]:
-        return versions()
-
-    @cached_property
-    def _table(self) -> Table:
-        assert self._plan is not None, "A loaded table is set by load."
-        return tabulate(self._plan, self._outcomes, self._options.figures)
-
-    def compare(
-        self, baseline: str, figure: str = "assessment_mse", **setting: Any
-    ) -> pd.DataFrame:
+    def compare(self, baseline: str, figure: str | None = None, **setting: Any) -> pd.DataFrame:
         """Set every other row beside the baseline in the same cell.
 
         Parameters
         ----------
         baseline : str
             The name of a pipeline.
-        figure : str, default="assessment_mse"
-            Any figure or metric but the log wrong-sign MSE.
+        figure : str, optional
+            Any figure or metric that is not a logarithm. By default the assessment MSE.
         **setting
             The baseline's values of pipeline parameters in the grid, as the frame shows them. Its
             other settings are then compared with it too.
@@ -80,11 +93,12 @@ class Results:
             the two assessors were not estimating the same quantity. A grid key with the name of
             one of these columns gets the prefix ``grid_``.
         """
-        return comparison.compare(self._table, baseline, figure, setting)
+        figure = figure or self._records.layout.named("assessment")
+        return comparison.compare(self._records, baseline, figure, setting)
 
     def ranking(
         self,
-        figure: str = "assessment_mse",
+        figure: str | None = None,
         *,
         greater_is_better: bool | None = None,
         in_bounds_only: bool = False,
@@ -97,8 +111,8 @@ class Results:
 
         Parameters
         ----------
-        figure : str, default="assessment_mse"
-            Any figure or metric.
+        figure : str, optional
+            Any figure or metric. By default the assessment MSE.
         greater_is_better : bool, optional
             By default only ``mean_gain`` and ``coverage`` are better when greater.
         in_bounds_only : bool, default=False
@@ -110,11 +124,13 @@ class Results:
             One row for each setting in each contest, best first. The infeasible have no ``rank``.
             ``row`` is the worst case's index in `frame`.
         """
+        layout = self._records.layout
+        figure = figure or layout.named("assessment")
         if greater_is_better is None:
-            greater_is_better = figure in ("mean_gain", "coverage")
-        return ranking.rank(self._table, figure, greater_is_better, in_bounds_only, self.rtol)
+            greater_is_better = figure in layout.greater_is_better
+        return ranking.rank(self._records, figure, greater_is_better, in_bounds_only, self.rtol)
 
-    def best(self, figure: str = "assessment_mse", **options: Any) -> pd.DataFrame:
+    def best(self, figure: str | None = None, **options: Any) -> pd.DataFrame:
         """Return the feasible setting with the best worst case, for each budget, η and target.
 
         Parameters
@@ -133,30 +149,40 @@ class Results:
         leaders = ranked.drop_duplicates("contest")
         winners = leaders[leaders["feasible"]]
         if len(winners) < len(leaders):
-            unwon = leaders.loc[~leaders["feasible"], ["m", "n", "k", "eta", "target"]]
+            unwon = leaders.loc[~leaders["feasible"], :"target"].drop(columns="contest")
             warnings.warn(
                 f"No setting is feasible in {len(unwon)} of {len(leaders)} contests, and "
                 f"ranking() shows why:\n{unwon.to_string(index=False, max_rows=10)}",
                 stacklevel=2,
             )
         winners = winners.drop(columns=["contest", "rank", "feasible"]).reset_index(drop=True)
-        if self._plan is not None:
+        if self._study is not None:
             winners["estimator"] = pd.Series(map(self.pipeline, winners["row"]), dtype=object)
         return winners
 
-    def scenario(self, row: int) -> Scenario:
+    def scenario(self, row: int) -> BaseScenario:
         """Return the scenario of a row."""
-        return self._record(row).scenario
+        position = self._record(row).scenario
+        if self._study is not None:
+            return self._study.scenarios[position]
+        fields, kind = self._records.scenarios[position], self._options.scenario
+        if kind is None or any(isinstance(value, UnsavedObject) for value in fields.values()):
+            raise ValueError(
+                f"Loaded results hold no code. To rebuild a {self._records.layout.scenario}, its "
+                f"fields must be plain data, and Results.load needs the class as scenario=."
+            )
+        return kind(**fields)
 
     def pipeline(self, row: int) -> RepairPipeline:
         """Return the pipeline of a row, configured as it ran and unfitted."""
         self._record(row)
-        if self._plan is None:
+        if self._study is None:
             raise ValueError(
                 "Loaded results hold no code. Build the pipeline anew, for replay(pipeline=...)."
             )
-        job = self._plan.jobs[self._plan.rows[int(row)].job]
-        pipeline: RepairPipeline = clone(self._plan.pipelines[job.pipeline])
+        ran = self._study.pipelines[self._study.rows[int(row)].job.pipeline]
+        parts = ran.learner_for(self.scenario(row)), ran.part("assessor"), ran.part("policy")
+        pipeline: RepairPipeline = clone(RepairPipeline(*parts))
         return pipeline
 
     def traceback(self, row: int) -> str | None:
@@ -184,33 +210,47 @@ class Results:
             A metric with the name of one of those columns gets the prefix ``metric_``.
         """
         pipeline = self.pipeline(row) if pipeline is None else pipeline
-        trial = make_trial(pipeline, self.scenario(row), self._options)
-        return replay(trial, draws, cell_seed(self.seed, trial.scenario, trial.policy))
+        trial = Trial(pipeline, self.scenario(row), metrics=self._options.metrics, level=self.level)
+        size = check_count("draws", draws, at_least=1)
+        return replay(trial, size, cell_seed(self.seed, trial.scenario, trial.policy))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the table, the replicates, the seed and the versions to a JSON file."""
-        run = {name: getattr(self, name) for name in ("seed", "rtol", "max_draws", "level")}
-        storage.save(Path(path).expanduser(), self._table, run | {"versions": self.versions})
+        run = {name: getattr(self, name) for name in (*_SAVED_OPTIONS, "versions")}
+        storage.save(Path(path).expanduser(), self._records, run)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a file that `save` wrote. It holds no code, and none is run."""
-        table, run = storage.load(Path(path).expanduser())
-        options = Options(run["seed"], run["rtol"], run["max_draws"], run["level"], {}, False)
-        results = cls(options, None, ())
-        results._table, results.versions = table, run["versions"]
+    def load(
+        cls, path: str | os.PathLike[str], *, scenario: type[BaseScenario] | None = None
+    ) -> Self:
+        """Read a file that `save` wrote. It holds no code, and none is run.
+
+        A ``scenario`` class of your own is needed only by the methods `scenario` and `replay`.
+        """
+        path = Path(path).expanduser()
+        with storage.refusing_damage(path):
+            records, run = storage.load(path)
+            ours = (each for each in BaseScenario.__subclasses__() if "." not in saved_name(each))
+            scenario = scenario or {each.__name__: each for each in ours}.get(
+                records.layout.scenario
+            )
+            options = {name: run[name] for name in _SAVED_OPTIONS}
+            results = cls(records, Options(**options, scenario=scenario, metrics={}, raises=False))
+            results.versions = run["versions"]
+            # Using the records once brings damage to light here, and not in some later call.
+            results.frame, _ = to_frame(records), results.ranking()
         return results
 
     def _record(self, row: int) -> Record:
-        records = self._table.records
-        if check_count("row", row) >= len(records):
-            raise IndexError(f"row must be an index of frame, below {len(records)}; got {row}.")
-        return records[int(row)]
+        rows = self._records.rows
+        if check_count("row", row) >= len(rows):
+            raise IndexError(f"row must be an index of frame, below {len(rows)}; got {row}.")
+        return rows[int(row)]
 
     def __repr__(self) -> str:
-        statuses = Counter(record.outcome.status for record in self._table.records)
+        statuses = Counter(row.outcome.status for row in self._records.rows)
         counts = ", ".join(f"{count} {status}" for status, count in statuses.items())
-        return f"Results({len(self._table.records)} rows: {counts}; seed={self.seed})"
+        return f"Results({len(self._records.rows)} rows: {counts}; seed={self.seed})"
 
     def _repr_html_(self) -> str:
-        return f"<p>{self!r}</p>{self.frame.to_html(max_rows=20, escape=True)}"
+        return f"<p>{html.escape(repr(self))}</p>{self.frame.to_html(max_rows=20, escape=True)}"

@@ -8,66 +8,62 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from repairkit.evaluation.grid import is_part_key
-from repairkit.evaluation.outcome import paired_names
-from repairkit.evaluation.table import Record, Table, column
+from repairkit.evaluation.results.frame import key_columns
+from repairkit.evaluation.results.records import Record, Records
 from repairkit.risk.result import standard_error
 from repairkit.validation import check_choice
 
 
-def compare(table: Table, baseline: str, figure: str, chosen: dict[str, Any]) -> pd.DataFrame:
+def compare(records: Records, baseline: str, figure: str, chosen: dict[str, Any]) -> pd.DataFrame:
     """Set each row beside the baseline's rows of the same cell. See `Results.compare`."""
-    check_choice("baseline", baseline, dict.fromkeys(row.name for row in table.records))
-    check_choice("figure", figure, paired_names(table.figures))
-    pairs = _pairs(table, baseline, chosen)
+    check_choice("baseline", baseline, dict.fromkeys(row.name for row in records.rows))
+    check_choice("figure", figure, records.layout.paired)
+    pairs = _pairs(records.rows, baseline, chosen)
     if not pairs:
         raise ValueError(
             f"No other row shares a cell with the baseline {baseline!r}. To compare the settings "
             f"of one pipeline, name one, as in compare({baseline!r}, learner__gate=True)."
         )
-    positions = [position for position, _ in pairs]
-    rows, bases = [table.records[at] for at in positions], [base for _, base in pairs]
+    positions, rows, bases = zip(*pairs, strict=True)
     columns: dict[str, Any] = {"target": [row.target for row in rows], "baseline": baseline}
-    for key in filter(is_part_key, table.keys):
-        if any(key in base.values for base in bases):
-            columns[f"baseline_{key}"] = column([base.values.get(key, np.nan) for base in bases])
-    at = paired_names(table.figures).index(figure)
-    contrasts = [_contrast(row, base, at) for row, base in zip(rows, bases, strict=True)]
+    base_keys = {key for base in bases for key in base.params}
+    for key, values in key_columns(records.keys, bases).items():
+        if key in base_keys:
+            columns[f"baseline_{key}"] = values
+    at = records.layout.paired.index(figure)
+    contrasts = np.transpose([_contrast(row, base, at) for _, row, base in pairs])
     names = (figure, f"baseline_{figure}", "difference", "difference_se", "ratio", "ratio_se")
-    columns.update(zip(names, np.transpose(contrasts), strict=True))
-    notes = [_target_note(row, base) for row, base in zip(rows, bases, strict=True)]
-    columns["same_target"] = [not note for note in notes]
-    columns["note"] = notes
-    keys = {
-        f"grid_{key}" if key in columns else key: values
-        for key, values in table.key_columns(rows).items()
-    }
-    return pd.DataFrame(keys | columns).set_axis(positions)
+    columns.update(zip(names, contrasts, strict=True))
+    notes = [_target_note(row, base) for _, row, base in pairs]
+    columns.update(same_target=[not note for note in notes], note=notes)
+    keys = key_columns(records.keys, rows)
+    keys = {f"grid_{key}" if key in columns else key: keys[key] for key in keys}
+    return pd.DataFrame(keys | columns).set_axis(list(positions))
 
 
-def _pairs(table: Table, baseline: str, chosen: dict[str, Any]) -> list[tuple[int, Record]]:
-    own = [row for row in table.records if row.name == baseline]
+def _pairs(
+    rows: list[Record], baseline: str, chosen: dict[str, Any]
+) -> list[tuple[int, Record, Record]]:
+    own = [row for row in rows if row.name == baseline]
     for key, value in chosen.items():
         check_choice("A baseline's key", key, dict.fromkeys(k for row in own for k in row.params))
         check_choice(key, value, dict.fromkeys(row.values[key] for row in own if key in row.values))
-
-    def is_baseline(row: Record) -> bool:
-        return row.name == baseline and chosen.items() <= row.values.items()
-
-    bases = defaultdict(list)
-    for row in filter(is_baseline, own):
-        bases[_cell(row)].append(row)
+    bases, others = defaultdict(list), []
+    for position, row in enumerate(rows):
+        if row.name == baseline and chosen.items() <= row.values.items():
+            bases[_cell(row)].append(row)
+        else:
+            others.append((position, row))
     return [
-        (position, base)
-        for position, row in enumerate(table.records)
-        if not is_baseline(row)
+        (position, row, base)
+        for position, row in others
         for base in bases[_cell(row)]
         if all(key in chosen or row.values.get(key, at) == at for key, at in base.params.items())
     ]
 
 
 def _cell(row: Record) -> Hashable:
-    return row.scenario, frozenset(item for item in row.values.items() if not is_part_key(item[0]))
+    return frozenset(row.values.items() - row.params.items())
 
 
 def _contrast(row: Record, base: Record, at: int) -> tuple[float, ...]:
@@ -76,18 +72,18 @@ def _contrast(row: Record, base: Record, at: int) -> tuple[float, ...]:
         np.full(2, np.nan) if each.outcome.replicates is None else each.outcome.replicates[at]
         for each in (row, base)
     )
-    value, base_value = float(ours.mean()), float(theirs.mean())
 
     def error(weight: float) -> float:
         """Return the standard error of ours − weight × theirs."""
         if len(ours) == len(theirs):
             return float(standard_error(ours - weight * theirs))
-        # One was integrated and one sampled, so their policies and their seeds differ.
+        # One was integrated and one sampled, so they share no draws.
         return math.hypot(standard_error(ours), weight * standard_error(theirs))
 
     with np.errstate(all="ignore"):
-        ratio = float(np.divide(value, base_value))
-        ratio_se = float(np.divide(error(ratio), abs(base_value)))
+        value, base_value = ours.mean(), theirs.mean()
+        ratio = value / base_value
+        ratio_se = error(ratio) / abs(base_value)
         return value, base_value, value - base_value, error(1.0), ratio, ratio_se
 
 

@@ -1,4 +1,4 @@
-"""Rules on their way to a worker, with the user's code as it is in this session."""
+"""Rules on their way to a worker, with the user's code as it is when the run starts."""
 
 import io
 import marshal
@@ -15,25 +15,24 @@ import cloudpickle
 
 from repairkit.fingerprint import Fingerprint
 
-_HERE: "WeakValueDictionary[str, Parcel]" = WeakValueDictionary()
+_ALIVE: "WeakValueDictionary[str, Parcel]" = WeakValueDictionary()
 
 
 class Parcel:
     """A value that is unpickled only where it is used, and never in the process that made it.
 
-    Unpickling a class from ``__main__`` at home would replace its methods with copies that no
-    longer see the session's globals. So a prepared learner passes through there unopened.
+    Unpickling a class of ``__main__`` in the user's process would replace its methods with copies
+    that no longer see the user's globals. So a prepared learner passes through there unopened.
     """
 
     _token: str
     _data: bytes
 
-    def __init__(self, value: Any, *, travels: bool) -> None:
-        self.value = value
-        self.travels = travels
+    def __init__(self, value: Any, travels: bool) -> None:
+        self.value, self.travels = value, travels
         if travels:
             self._token, self._data = uuid.uuid4().hex, _dumps(value)
-            _HERE[self._token] = self
+            _ALIVE[self._token] = self
 
     @cached_property
     def value(self) -> Any:
@@ -46,7 +45,7 @@ class Parcel:
 def _arrive(token: str, data: bytes) -> Parcel:
     parcel = Parcel.__new__(Parcel)
     parcel.travels, parcel._token, parcel._data = True, token, data
-    return _HERE.setdefault(token, parcel)
+    return _ALIVE.setdefault(token, parcel)
 
 
 class _Pickler(cloudpickle.Pickler):

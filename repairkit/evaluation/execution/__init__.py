@@ -1,0 +1,1 @@
+"""Jobs computed here or in workers, and kept in a cache."""

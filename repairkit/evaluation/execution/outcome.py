@@ -1,0 +1,29 @@
+"""What became of one job."""
+
+from typing import NamedTuple
+
+from repairkit.evaluation.execution.captured_warnings import CapturedWarning
+from repairkit.validation import Array
+
+#: From the worst to the best.
+STATUSES = ("failed", "not_run", "max_draws", "ok")
+
+
+class Outcome(NamedTuple):
+    """A job's status and figures, in a form that is compact enough to keep for a whole grid.
+
+    ``figures`` holds each figure followed by its standard error, and ``replicates`` has a row for
+    each figure that is not a logarithm. ``probe`` is a digest of the losses on fixed evidence.
+    """
+
+    status: str
+    draws: int = 0
+    figures: Array | None = None
+    replicates: Array | None = None
+    error: str | None = None
+    traceback: str | None = None
+    warnings: tuple[CapturedWarning, ...] = ()
+    probe: str | None = None
+
+
+NOT_RUN = Outcome("not_run")

@@ -1,0 +1,1 @@
+"""From the arguments of an Evaluator to rows and jobs."""

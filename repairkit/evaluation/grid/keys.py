@@ -1,0 +1,60 @@
+"""Which keys a grid may have, and where each one goes."""
+
+from collections.abc import Collection
+from dataclasses import MISSING, fields
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from repairkit.model.base_scenario import BaseScenario
+from repairkit.pipeline import RepairPipeline
+from repairkit.validation import check_real
+
+
+def is_pipeline_key(key: str) -> bool:
+    """Return whether a key names a part of a pipeline, or a parameter nested in one."""
+    return key.partition("__")[0] in RepairPipeline.parts
+
+
+class GridKeys:
+    """The keys of a grid over one class of scenario."""
+
+    def __init__(self, scenario: type[BaseScenario]) -> None:
+        if not (isinstance(scenario, type) and issubclass(scenario, BaseScenario)):
+            raise TypeError(f"scenario must be a subclass of BaseScenario; got {scenario!r}.")
+        self.scenario = scenario
+        self.fields = {each.name: each for each in fields(scenario) if each.init}
+        self.defaults = {
+            name: each.default_factory() if callable(each.default_factory) else each.default
+            for name, each in self.fields.items()
+            if each.default is not MISSING or callable(each.default_factory)
+        }
+
+    def check(self, keys: Collection[str], derive_arguments: Collection[str]) -> None:
+        """Refuse a key that nothing takes, and a grid that leaves out a required field."""
+        for key in map(str, keys):
+            if not (key in (*self.fields, "eta", *derive_arguments) or is_pipeline_key(key)):
+                raise self.unknown(key, [*derive_arguments, *RepairPipeline.parts])
+        if missing := [name for name in self.fields if name not in (*keys, *self.defaults)]:
+            raise ValueError(
+                f"param_grid or derive must give each field of {self.scenario.__name__} that has "
+                f"no default; got no {', '.join(missing)} beside {', '.join(keys) or 'nothing'}."
+            )
+
+    def unknown(self, key: str, others: Collection[str]) -> ValueError:
+        """Return the error for a key that nothing takes."""
+        nearest = get_close_matches(key, [*self.fields, "eta", *others], n=1)
+        return ValueError(
+            f"The key {key!r} is not a {self.scenario.__name__} field ({', '.join(self.fields)}), "
+            f"eta, a part or parameter of any pipeline, or an argument of a derive function."
+            + (f" Did you mean {nearest[0]!r}?" if nearest else "")
+        )
+
+    def plain(self, key: str, value: Any) -> Any:
+        """Return a number as Python's own, and a count as an integer, which cannot overflow."""
+        value = value.item() if isinstance(value, np.generic) else value
+        if key == "eta":
+            return check_real(key, value, above=0)
+        is_count = key in self.fields and self.fields[key].type in (int, "int")
+        return int(value) if is_count and type(value) is float and value.is_integer() else value

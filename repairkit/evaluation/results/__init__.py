@@ -1,0 +1,1 @@
+"""The table of a run: shown, compared, ranked, replayed and saved."""

@@ -1,0 +1,57 @@
+"""The records as a DataFrame."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from repairkit.evaluation.results.records import Record, Records
+
+RATIO = "learning_ratio"
+_FRAME_COLUMNS = f"pipeline target status {RATIO} {RATIO}_se in_bounds draws error".split()
+#: A figure also appears beside these, in comparisons and rankings.
+_OTHER_COLUMNS = {"baseline", "difference", "ratio", "same_target", "note"}
+_OTHER_COLUMNS |= {"contest", "rank", "feasible", "row", "estimator"}
+
+
+def to_frame(records: Records) -> pd.DataFrame:
+    """Return the tidy table."""
+    rows = records.rows
+    columns = key_columns(records.keys, rows)
+    columns["target"] = [row.target for row in rows]
+    columns["status"] = [row.outcome.status for row in rows]
+    columns |= records.figures()
+    if any(row.eta for row in rows):
+        eta = columns["eta"] = np.array([row.eta or np.nan for row in rows])
+        for end in "", "_se":
+            columns[RATIO + end] = columns[records.layout.named("learning") + end] / eta
+    columns["in_bounds"] = [row.in_bounds for row in rows]
+    columns["draws"] = [row.outcome.draws for row in rows]
+    columns["error"] = pd.Series([row.outcome.error for row in rows], dtype=object)
+    return pd.DataFrame(columns)
+
+
+def key_columns(keys: Sequence[str], rows: Sequence[Record]) -> dict[str, Any]:
+    """Return the pipeline's name and some grid keys of some rows."""
+    columns = {key: _exact([row.values.get(key, np.nan) for row in rows]) for key in keys}
+    return {"pipeline": [row.name for row in rows], **columns}
+
+
+def _exact(values: list[Any]) -> Any:
+    """Return a column that holds every value exactly: counts past int64 stay Python integers."""
+    limit = 2**63 if all(type(value) is int for value in values) else 2**53
+    if any(at is None or (type(at) is int and abs(at) >= limit) for at in values):
+        return pd.Series(values, dtype=object)
+    return values
+
+
+def check_column_names(keys: Sequence[str], figures: Sequence[str]) -> None:
+    """Refuse a metric or a grid key whose column would hide another."""
+    names = [*_FRAME_COLUMNS, *{*keys, "eta"}, *figures, *(f"{name}_se" for name in figures)]
+    (name, uses), *_ = Counter([*names, *_OTHER_COLUMNS.intersection(figures)]).most_common(1)
+    if uses > 1:
+        raise ValueError(
+            f"Each metric and grid key needs a column of its own; got {name!r}, which is taken."
+        )

@@ -52,6 +52,11 @@ class Fingerprint:
         self.digest = self._hash.hexdigest()
         self.key = self.digest, *self._unread
 
+    @property
+    def reached(self) -> list[object]:
+        """The objects that the walk met, but for numbers, text and tuples."""
+        return [value for _, value in self._seen.values()]
+
     def _add(self, value: Any, depth: int) -> None:
         kind = type(value)
         if value is None or kind in (bool, int, float, complex, str):

@@ -15,7 +15,8 @@ from repairkit.model.evidence import Evidence
 from repairkit.model.evidence_checks import check_one_number
 from repairkit.policies import FixedDirect, Policy
 from repairkit.report.result import Report
-from repairkit.validation import Seed, Values, check_numbers, check_type
+from repairkit.rule_parts import count_random_normals
+from repairkit.validation import Seed, Values, check_generator, check_numbers, check_type
 
 
 class RepairPipeline(Composite):
@@ -80,17 +81,22 @@ class RepairPipeline(Composite):
         evidence : Evidence or Scenario
             The data, or a scenario from which the policy draws one data set.
         random_state : int or Generator, optional
-            The seed of that draw.
+            The seed of that draw, and of a randomised rule.
 
         Returns
         -------
         self
         """
         if isinstance(evidence, BaseScenario):
+            random_state = check_generator(random_state)
             evidence = self.clone_part("policy").fit(evidence).sample(random_state=random_state)
         check_type("evidence", evidence, Evidence)
-        learner: Learner = clone(self.learner_for(evidence)).fit(evidence)
-        assessor: Assessor = self.clone_part("assessor").fit(evidence)
+        learner: Learner = clone(self.learner_for(evidence))
+        assessor: Assessor = self.clone_part("assessor")
+        if count := count_random_normals(learner, assessor):
+            evidence = evidence.with_random_normals(count, random_state)
+        learner.fit(evidence)
+        assessor.fit(evidence)
         self.learner_, self.assessor_ = learner, assessor
         self.evidence_, self.coef_ = evidence, learner.coef_
         return self

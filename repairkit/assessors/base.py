@@ -45,6 +45,8 @@ class Assessor(BaseEstimator, ABC):
         "total_strength".
     power : float, default=1.5
         The exponent p of a strength target.
+    n_random : int, default=0
+        How many variables a randomised rule takes from `Evidence.random_normal`.
     evidence_ : Evidence
         The evidence, after `fit`.
 
@@ -55,6 +57,7 @@ class Assessor(BaseEstimator, ABC):
 
     target: str = "gain"
     power: float = 1.5
+    n_random: int = 0
     evidence_: Evidence
     #: Whether a report clips the estimate of the gain to the interval that it shows.
     stays_in_interval = False

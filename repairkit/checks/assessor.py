@@ -18,9 +18,9 @@ from repairkit.checks.contract import (
 )
 from repairkit.learners import ClippedMean, FunctionLearner, Learner
 from repairkit.model.evidence import Evidence
+from repairkit.model.rule_output import agree
 from repairkit.model.scenario import Scenario
 from repairkit.model.targets import TARGETS
-from repairkit.policies import FixedDirect
 from repairkit.validation import Values
 
 
@@ -30,8 +30,8 @@ def check_assessor(
     """Test an assessor against the contract that pipelines and the risk engine rely on.
 
     It must store its parameters untouched, clone and pickle; name a known target; return one
-    finite number for each draw, the same in a batch as alone; use no randomness and no memory of
-    earlier data; and leave the learner as it was. It is tried with a continuous learner and with
+    finite number for each draw, the same in a batch as alone; use no hidden randomness or memory
+    of earlier data; and leave the learner as it was. It is tried with a continuous learner and with
     one that abstains. Whether its reports are accurate is a question for the `Evaluator`.
 
     Parameters
@@ -57,7 +57,7 @@ def check_assessor(
     cases = product(checked_scenarios(scenarios, rules.SCENARIOS), learners)
     refusals, veteran = [], clone(template)
     for seed, (scenario, learner) in enumerate(cases):
-        evidence = FixedDirect().fit(scenario).sample(rules.DRAWS, seed)
+        evidence = rules.sample_for(template, scenario, seed)
         fresh, respond = clone(template), partial(_estimate, learner)
         with leaving_no_trace(fresh):
             attempt = partial(rules.try_either_way, fresh, respond, evidence)
@@ -93,7 +93,7 @@ def _check_assess(
         if assessor.stays_in_interval and assessor.target == "gain":
             expected = report.gain_interval.clip(expected)
         require(
-            rules.agree(report.estimate, expected),
+            agree(report.estimate, expected),
             assessor,
             "gives another report from fit and assess, after earlier fits, than a new copy gives "
             "from estimate. Assessors that wrap others call only estimate, so put the rule there, "

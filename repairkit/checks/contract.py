@@ -2,18 +2,17 @@
 
 import inspect
 import pickle
-import random
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
 import cloudpickle
-import numpy as np
 from sklearn.base import clone
 
 from repairkit.fingerprint import Fingerprint
 from repairkit.model.scenario import Scenario
+from repairkit.risk.hidden_randomness import global_random_states
 from repairkit.validation import check_type
 
 
@@ -114,21 +113,17 @@ def pickled_copy(component: Any) -> Any:
 @contextmanager
 def leaving_no_trace(component: Any) -> Iterator[None]:
     """Require that a block changes neither the parameters nor a global random state."""
-
-    def global_state() -> Any:
-        return random.getstate(), _digest(np.random.get_state())  # noqa: NPY002
-
-    state = global_state()
+    state = global_random_states()
     params = {name: _digest(value) for name, value in component.get_params(deep=False).items()}
     try:
         yield
     finally:
         # This comes first, because it explains whatever else went wrong.
         require(
-            global_state() == state,
+            global_random_states() == state,
             component,
             "uses a global random state, so no seed can repeat its results. A policy draws from "
-            "the rng that it is given, and a rule must be a function of the evidence.",
+            "the rng that it is given, and a rule from evidence.random_normal().",
         )
         for name, value in component.get_params(deep=False).items():
             require(

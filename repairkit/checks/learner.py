@@ -17,8 +17,8 @@ from repairkit.checks.contract import (
 from repairkit.learners import Learner
 from repairkit.learners.allowance import give_allowance
 from repairkit.model.evidence import Evidence
+from repairkit.model.rule_output import agree
 from repairkit.model.scenario import Scenario
-from repairkit.policies import FixedDirect
 from repairkit.validation import Array
 
 #: The search for jumps: draws, suspect steps in each, and steps in the first and later scans.
@@ -31,7 +31,7 @@ def check_learner(
     """Test a learner against the contract that pipelines and the risk engine rely on.
 
     It must store its parameters untouched, clone and pickle; return one finite number for each
-    draw, the same in a batch as alone; and use no randomness and no memory of earlier data. A
+    draw, the same in a batch as alone; and use no hidden randomness or memory of earlier data. A
     declared ``continuous``, its own ``derivative`` and its ``tunable`` ranges must be true.
     These are tests on simulated draws, and not proofs.
 
@@ -51,7 +51,7 @@ def check_learner(
     template = checked_instance(learner, Learner)
     refusals, veteran = [], clone(template)
     for seed, scenario in enumerate(checked_scenarios(scenarios, rules.SCENARIOS)):
-        evidence = FixedDirect().fit(scenario).sample(rules.DRAWS, seed)
+        evidence = rules.sample_for(template, scenario, seed)
         fresh = clone(template)
         give_allowance(fresh, 16 / max(scenario.k, 1), overwrite=False)
         veteran.set_params(**clone(fresh).get_params(deep=False))
@@ -74,7 +74,7 @@ def _check_prepared(
     with must_work(learner, "in fit", "The fit that it inherits is usually all it needs."):
         require(veteran.fit(evidence) is veteran, learner, "must return self from fit.")
         require(
-            rules.agree(veteran.coef_, coefs),
+            agree(veteran.coef_, coefs),
             learner,
             "gives another coef_ from fit, after earlier fits, than a new copy gives from prepare "
             "and repair. Stein and the learners that wrap others call only those two, so put the "

@@ -14,9 +14,10 @@ from repairkit.checks.contract import (
     pickled_copy,
     require,
 )
-from repairkit.checks.rules import agree, refusal, require_some_accepted
+from repairkit.checks.rules import refusal, require_some_accepted
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
+from repairkit.model.rule_output import agree
 from repairkit.model.scenario import Scenario
 from repairkit.policies import Policy
 from repairkit.validation import Array

@@ -8,8 +8,9 @@ import numpy as np
 from repairkit.checks.contract import ContractError, must_work, pickled_copy, require
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
-from repairkit.model.rule_output import check_finite, check_shape
+from repairkit.model.rule_output import agree, check_finite, check_shape
 from repairkit.model.scenario import Scenario
+from repairkit.rule_parts import count_random_normals
 from repairkit.validation import Array, Values
 
 #: Gives a rule's raw output on some evidence.
@@ -23,6 +24,12 @@ SCENARIOS = (
 )
 DRAWS = 256
 _SINGLES = 24
+
+
+def sample_for(rule: Any, scenario: Scenario, seed: int) -> Evidence:
+    """Return a batch to try a rule on, with the random variables that it declares."""
+    rng = np.random.default_rng(seed)
+    return scenario.draw(DRAWS, rng).with_random_normals(count_random_normals(rule), rng)
 
 
 def require_some_accepted(rule: Any, refusals: Sequence[ValueError | None]) -> None:
@@ -53,11 +60,6 @@ def try_either_way(rule: Any, respond: Respond, evidence: Evidence) -> None:
         respond(rule, evidence[0])
 
 
-def agree(one: Values, other: Values) -> Any:
-    """Return whether two outputs are equal but for rounding."""
-    return np.allclose(one, other, rtol=1e-7, atol=1e-9 * np.max(np.abs(other)))
-
-
 def check_outputs(rule: Any, method: str, respond: Respond, evidence: Evidence) -> Array:
     """Check a rule's outputs on a batch and on its single draws, and return those of the batch."""
 
@@ -77,7 +79,8 @@ def check_outputs(rule: Any, method: str, respond: Respond, evidence: Evidence) 
     require(
         np.array_equal(batch, output(rule, evidence)),
         rule,
-        f"gives two answers on the same evidence. {method} must use no randomness and no memory.",
+        f"gives two answers on the same evidence. {method} must use no memory, and no randomness "
+        "but evidence.random_normal().",
     )
     extremes = np.argsort(batch)[np.linspace(0, len(batch) - 1, _SINGLES).astype(int)]
     require(

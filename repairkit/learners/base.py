@@ -25,6 +25,8 @@ class Learner(BaseEstimator, ABC):
     continuous : bool, default=False
         Set it to True if the coefficient never jumps as M moves. Stein needs that. A subclass that
         replaces its parent's `repair` inherits neither this nor `derivative`.
+    n_random : int, default=0
+        How many variables a randomised rule takes from `Evidence.random_normal`.
     coef_ : float or ndarray
         The repaired coefficient, after `fit`.
     withheld_ : bool
@@ -49,6 +51,7 @@ class Learner(BaseEstimator, ABC):
     """
 
     continuous: bool = False
+    n_random: int = 0
     coef_: Values
     withheld_ = False
     _serves_simulation = False
@@ -64,7 +67,7 @@ class Learner(BaseEstimator, ABC):
 
     @abstractmethod
     def repair(self, evidence: Evidence) -> Values:
-        """Return the coefficient a for each draw, using NumPy's elementwise operations."""
+        """Return the coefficient a. NumPy's elementwise operations let it serve a whole batch."""
 
     def prepare(self, m: float, n: float, k: float, bounds: Bounds) -> None:
         """Do any work that depends on the budget alone.

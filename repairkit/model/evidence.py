@@ -1,7 +1,7 @@
 """All that a rule may see."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,14 +9,14 @@ from scipy import special
 
 from repairkit.counts import pooled_dof
 from repairkit.model.bounds import Bounds, clip_size
-from repairkit.model.evidence_checks import DOFS, NUMBERS, check_fields, check_one_data_set
+from repairkit.model.evidence_checks import DOFS, PER_DRAW, check_fields, check_one_data_set
 from repairkit.model.field_store import FieldStore, derived
 from repairkit.model.study import Study
 from repairkit.model.summary_fields import summary_fields
 from repairkit.tables.channels import summarise_channels
 from repairkit.tables.reading import Roles
 from repairkit.tables.summary import summarise_tables
-from repairkit.validation import Mask, Values
+from repairkit.validation import Array, Mask, Seed, Values, check_generator
 
 #: For each sample, the three fields that se² = variance / count ties together.
 _TIED_FIELDS = (
@@ -100,6 +100,7 @@ class Evidence(FieldStore):
     notes: tuple[str, ...] = ()
     no_verdict_reason: str | None = None
     study = Study()
+    random_normals: Array | None = None
     #: The shape of one draw's coefficient, which is the last axis of the fields.
     effect_shape: tuple[int, ...] = ()
     #: Set by `without_variance_channel`.
@@ -325,12 +326,41 @@ class Evidence(FieldStore):
         """Return one draw of a batch, or some of them."""
         if not self.shape:
             raise TypeError("This Evidence holds one data set, so it cannot be indexed.")
-        chosen = {
-            name: values[index]
-            for name, values in self._given.items()
-            if name in NUMBERS and getattr(values, "ndim", 0) > len(self.effect_shape)
-        }
+        chosen = {name: values[index] for name, values in self._fields_of_draws().items()}
         return self.from_fields(**self._given | chosen | {"simulated": True}, check_input=False)
+
+    def each_draw(self) -> Iterator[Self]:
+        """Yield the draws of a batch one by one, more quickly than indexing would."""
+        fields, first = self._fields_of_draws(), self[0]._given
+        for values in zip(*fields.values(), strict=True):
+            draw = object.__new__(type(self))
+            draw._store(first | dict(zip(fields, values, strict=True)), check_input=False)
+            yield draw
+
+    def _fields_of_draws(self) -> dict[str, Any]:
+        return {
+            name: values
+            for name, values in self._given.items()
+            if name in PER_DRAW and getattr(values, "ndim", 0) > len(self.effect_shape)
+        }
+
+    def with_random_normals(self, count: int, random_state: Seed = None) -> Self:
+        """Return a copy that holds ``count`` new variables for `random_normal` to hand out."""
+        normals = check_generator(random_state).standard_normal((*self.coef_shape, count))
+        return self.replace(random_normals=normals, check_input=False)
+
+    def random_normal(self, index: int = 0) -> Values:
+        """Return a standard normal variable for each draw and effect, independent of the data.
+
+        It is the only randomness that a rule may use. A rule declares how many it needs as
+        ``n_random``. One index always gives the same variable, to the learner and the assessor.
+        """
+        if self.random_normals is None or index >= self.random_normals.shape[-1]:
+            raise ValueError(
+                f"random_normal({index}) needs a rule that declares n_random = {index + 1} or "
+                "more, run by a RepairPipeline or on evidence.with_random_normals(count)."
+            )
+        return self.random_normals[..., index][()]
 
     def average(self, values: Values) -> Values:
         """Return each draw's mean of a figure over its effects, of which there is one here."""

@@ -11,8 +11,9 @@ from repairkit.validation import check_choice, check_numbers, check_positive, ch
 COEFS = ("observational_coef", "experimental_coef", "reference")
 VARIANCES = ("observational_variance", "experimental_variance")
 DOFS = ("dof", "observational_dof", "observational_variance_dof", "experimental_variance_dof")
-#: The fields that may differ between draws.
 NUMBERS = (*COEFS, *VARIANCES, *DOFS, "observational_se", "experimental_se", "m", "n", "k")
+#: The fields that may differ between draws.
+PER_DRAW = (*NUMBERS, "random_normals")
 _FLAGS = ("adaptive", "simulated", "withholds_variances")
 _OTHERS = (*_FLAGS, "bounds", "budget", "notes", "no_verdict_reason", "study")
 _MAY_BE_ZERO = ("n", "k", *DOFS[1:])
@@ -21,7 +22,7 @@ _MAY_BE_INFINITE = ("dof", "observational_dof")
 
 def check_fields(given: dict[str, Any]) -> dict[str, Any]:
     """Return the fields with the numbers as float64 copies, and the statistics in one shape."""
-    if unknown := given.keys() - {*NUMBERS, *_OTHERS}:
+    if unknown := given.keys() - {*PER_DRAW, *_OTHERS}:
         raise ValueError(
             f"Evidence cannot set {', '.join(sorted(unknown))}; its fields are "
             f"{', '.join(NUMBERS + _OTHERS)}."

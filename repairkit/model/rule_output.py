@@ -28,3 +28,9 @@ def check_finite(rule: object, method: str, values: Values) -> Values:
         share = f" in {finite.size - finite.sum()} of {finite.size} draws" if finite.ndim else ""
         raise ValueError(f"{rule!r}.{method} must return finite numbers; got {found}{share}.")
     return values
+
+
+def agree(one: Values, other: Values) -> bool:
+    """Return whether two outputs are equal but for rounding."""
+    scale = np.max(np.abs(other), where=np.isfinite(other), initial=0)
+    return np.allclose(one, other, rtol=1e-7, atol=1e-12 * scale, equal_nan=True)

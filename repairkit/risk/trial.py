@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,15 @@ from repairkit.model.scenario import Scenario
 from repairkit.model.targets import gain
 from repairkit.pipeline import RepairPipeline
 from repairkit.policies import Policy
+from repairkit.policies.randomised import WithRandomNormals
+from repairkit.risk.batching import (
+    LearnerByDraw,
+    Respond,
+    draw_by_draw,
+    needs_single_draws,
+    probe_evidence,
+)
+from repairkit.rule_parts import count_random_normals, is_built_in
 from repairkit.validation import Array, Mask, Values, check_level, check_type
 
 FIGURES = tuple(figure.name for figure in Scenario.figures)
@@ -93,6 +103,11 @@ class Trial:
         if learner is None:
             learner = pipeline.learner_for(scenario).prepared(scenario.budget)
         self.learner = learner
+        if count := count_random_normals(learner, self.assessor):
+            self.policy = WithRandomNormals(self.policy, count).fit(scenario)
+        self._learns_singly = self._assesses_singly = False
+        self._learns_singly = self._needs_single_draws(learner, lambda on: self._learn(on).coef_)
+        self._assesses_singly = self._needs_single_draws(self.assessor, self._learn_and_assess)
 
     def rows(self, *roles: Role) -> list[int]:
         """Return the rows of `losses` whose figures have one of these roles."""
@@ -107,14 +122,13 @@ class Trial:
 
     def run(self, evidence: Evidence, *, check: bool = True) -> Draws:
         """Fit the learner and the assessor as a user would. ``check=False`` lets NaN through."""
-        # The trial may be kept or shared, so copies hold what belongs to this batch.
-        learner, assessor = copy(self.learner), copy(self.assessor)
-        learner.fit(evidence)
-        coef = check_shape(learner, "repair", learner.fitted_coef(), evidence.coef_shape)
-        if check:
-            check_finite(learner, "repair", coef)
-        assessor.fit(evidence)
-        estimate = assessor.reported(evidence, learner)
+        learner = self._learn(evidence)
+        coef = check_finite(learner, "repair", learner.coef_) if check else learner.coef_
+        if self._assesses_singly:
+            estimate = draw_by_draw(self._learn_and_assess, evidence)
+        else:
+            estimate = self._assess(evidence, learner)
+        assessor = self.assessor
         if check:
             check_finite(assessor, "estimate", estimate)
         scenario, theta = self.scenario, self.scenario.true_effect
@@ -140,3 +154,25 @@ class Trial:
                     check_finite(_Metrics(), figure.name, loss)
             losses[row] = loss
         return losses
+
+    def _learn(self, evidence: Evidence) -> Any:
+        # The trial may be kept or shared, so copies of its rules hold what belongs to a batch.
+        learner: Any = copy(self.learner)
+        if self._learns_singly and evidence.shape:
+            learner = LearnerByDraw(learner)
+        learner.fit(evidence)
+        learner.coef_ = check_shape(learner, "repair", learner.fitted_coef(), evidence.coef_shape)
+        return learner
+
+    def _assess(self, evidence: Evidence, learner: Learner) -> Values:
+        assessor = copy(self.assessor)
+        assessor.fit(evidence)
+        return assessor.reported(evidence, learner)
+
+    def _learn_and_assess(self, evidence: Evidence) -> Values:
+        return self._assess(evidence, self._learn(evidence))
+
+    def _needs_single_draws(self, rule: Learner | Assessor, respond: Respond) -> bool:
+        if is_built_in(rule):
+            return False
+        return needs_single_draws(rule, respond, probe_evidence(self.policy))

@@ -1,0 +1,45 @@
+"""Signs that a rule has randomness of its own, which a rare coin would not show in its answers."""
+
+import pickle
+import random
+from types import CodeType
+from typing import Any
+
+import numpy as np
+
+from repairkit.fingerprint import Fingerprint
+
+
+def global_random_states() -> tuple[Any, ...]:
+    """Return the states of Python's and NumPy's global generators."""
+    return random.getstate(), _numpy_state(np.random.get_bit_generator())
+
+
+def _numpy_state(generator: Any) -> bytes:
+    return pickle.dumps(generator.state)
+
+
+class RandomSources:
+    """The generators that a rule can reach, the global ones included, as they stand now.
+
+    Attributes
+    ----------
+    may_make_its_own : bool
+        Whether its code names a random module, from which it could make a generator in each call.
+    """
+
+    def __init__(self, rule: object) -> None:
+        reached = Fingerprint(rule).reached
+        self._numpy = [each for each in reached if isinstance(each, np.random.BitGenerator)]
+        self._python = [each for each in reached if isinstance(each, random.Random)]
+        names = {name for code in reached if isinstance(code, CodeType) for name in code.co_names}
+        self.may_make_its_own = not names.isdisjoint(("random", "default_rng", "RandomState"))
+        self._before = self._states()
+
+    def were_used(self) -> bool:
+        """Return whether any of them has moved on since."""
+        return self._states() != self._before
+
+    def _states(self) -> list[Any]:
+        python = [each.getstate() for each in self._python]
+        return [global_random_states(), *map(_numpy_state, self._numpy), *python]

@@ -7,6 +7,8 @@ answers, so a user's rule is tried both ways before the engine relies on it.
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -41,12 +43,16 @@ class _Watched(np.ndarray[Any, Any]):
         return result.view(_Watched)
 
 
+@cache
+def _probe_points(n_axes: int) -> Array:
+    return np.random.default_rng(0).standard_normal((n_axes, _PROBE_DRAWS)) * _SPREADS
+
+
 def probe_evidence(policy: Policy) -> Evidence:
     """Return fixed draws of a fitted policy, which reach far out if it can map points."""
-    rng = np.random.default_rng(0)
     if not policy.integrable:
-        return policy.sample(_PROBE_DRAWS, rng)
-    return policy.from_points(rng.standard_normal((policy.n_axes, _PROBE_DRAWS)) * _SPREADS)[0]
+        return policy.sample(_PROBE_DRAWS, 0)
+    return policy.from_points(_probe_points(policy.n_axes).copy())[0]
 
 
 def needs_single_draws(rule: object, respond: Respond, probe: Evidence) -> bool:
@@ -90,8 +96,8 @@ def _attempt(respond: Respond, evidence: Evidence) -> Array | None:
 
 def _answers(respond: Respond, probe: Evidence, count: int) -> dict[int, Array]:
     """Return the answers to the first draws, one at a time, without those that are refused."""
-    attempts = {at: _attempt(respond, probe[at]) for at in range(count)}
-    return {at: answer for at, answer in attempts.items() if answer is not None}
+    attempts = enumerate(_attempt(respond, draw) for draw in islice(probe.each_draw(), count))
+    return {at: answer for at, answer in attempts if answer is not None}
 
 
 def _same(one: Any, other: Array) -> bool:

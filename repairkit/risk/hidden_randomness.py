@@ -12,11 +12,8 @@ from repairkit.fingerprint import Fingerprint
 
 def global_random_states() -> tuple[Any, ...]:
     """Return the states of Python's and NumPy's global generators."""
-    return random.getstate(), _numpy_state(np.random.get_bit_generator())
-
-
-def _numpy_state(generator: Any) -> bytes:
-    return pickle.dumps(generator.state)
+    _, key, *position = np.random.get_state()  # noqa: NPY002
+    return random.getstate(), np.asarray(key).tobytes(), position
 
 
 class RandomSources:
@@ -42,4 +39,5 @@ class RandomSources:
 
     def _states(self) -> list[Any]:
         python = [each.getstate() for each in self._python]
-        return [global_random_states(), *map(_numpy_state, self._numpy), *python]
+        numpy = [pickle.dumps(each.state) for each in self._numpy]
+        return [global_random_states(), python, numpy]

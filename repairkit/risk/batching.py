@@ -45,7 +45,7 @@ class _Watched(np.ndarray[Any, Any]):
 
 @cache
 def _probe_points(n_axes: int) -> Array:
-    return np.random.default_rng(0).standard_normal((n_axes, _PROBE_DRAWS)) * _SPREADS
+    return np.random.default_rng(0).normal(0, _SPREADS, (n_axes, _PROBE_DRAWS))
 
 
 def probe_evidence(policy: Policy) -> Evidence:

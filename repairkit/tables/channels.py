@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from repairkit.counts import check_budget
 from repairkit.tables.kurtosis import FourthMoments, variance_dofs
@@ -10,6 +11,8 @@ from repairkit.validation import Array, Values, check_numbers
 
 #: Fourth powers stay finite below this.
 _LARGEST = 1e60
+#: How often Gaussian rows with no intercept are refused. It is tiny, to leave room for skew.
+_FALSE_REFUSALS = 1e-8
 
 
 def summarise_channels(observational: Any, cheap: Any, diagnostic: Any) -> dict[str, Values]:
@@ -27,6 +30,8 @@ def summarise_channels(observational: Any, cheap: Any, diagnostic: Any) -> dict[
     if not (observational_energy and (energy or cheap_y.any())):
         sample = "cheap and diagnostic" if observational_energy else "observational"
         raise ValueError(f"The {sample} outcomes must show noise; got an exact fit.")
+    _refuse_intercept("observational", observational_x, observational_y)
+    _refuse_intercept("cheap and diagnostic", np.append(x, np.zeros(n)), np.append(y, cheap_y))
     tau = observational_energy / (m - 1) / dose_unit
     variance = (energy + cheap_y @ cheap_y) / dof / dose_unit
     log = FourthMoments().after(observational_x, observational_y, observational_coef)
@@ -69,6 +74,25 @@ def check_pair(name: str, pair: Any) -> tuple[Array, Array]:
             f"{name} x and y must be of one length; got shapes {x.shape} and {y.shape}."
         )
     return x, y
+
+
+def _refuse_intercept(name: str, x: Array, y: Array) -> None:
+    """Refuse outcomes whose line misses the origin, which would be mistaken for a slope."""
+    ones = 1 - _fit_through_origin(x, np.ones_like(x))[0] * x
+    # At one dose other than 0, an intercept cannot be told from the slope.
+    if len(y) < 4 or ones @ ones < 1e-12 * len(y):
+        return
+    residuals = y - _fit_through_origin(x, y)[0] * x
+    intercept, energy = _fit_through_origin(ones, residuals)
+    squares = (residuals - intercept * ones) ** 2
+    # The larger of the usual and the robust variance, since noise may grow with the dose.
+    variance = max(energy / (len(y) - 2), ones**2 @ squares / (ones @ ones)) / (ones @ ones)
+    if intercept**2 > special.stdtrit(len(y) - 2, _FALSE_REFUSALS / 2) ** 2 * variance:
+        raise ValueError(
+            f"The {name} outcomes have an intercept of {intercept:.4g} (se {variance**0.5:.2g}), "
+            "but raw channels must have a mean of 0 at dose 0. Use Evidence.from_frames, which "
+            "fits an intercept, or subtract a baseline that you know."
+        )
 
 
 def _fit_through_origin(x: Array, y: Array) -> tuple[float, float]:

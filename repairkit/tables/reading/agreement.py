@@ -4,26 +4,97 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from repairkit.tables.reading.column import Column
+from repairkit.tables.reading.labels import label_key
 from repairkit.tables.reading.sample import Sample
 
 #: Doses whose spreads differ by more than this factor are probably in different units.
 _SPREAD_RATIO = 20
+#: Outcomes that differ by this factor in both size and noise are in different units. It is below
+#: 10, the least usual change of unit, by what chance adds in a hundred rows.
+_SCALE_RATIO = 7
+#: Two values among these name two groups, and measure nothing.
+_GROUP_CODES = {-1.0, 0.0, 1.0, 2.0}
+#: A scale is not judged from fewer outcomes other than 0.
+_LEAST_OUTCOMES = 10
 
 
 def require_agreement(log: Sample, other: Sample) -> None:
     """Refuse a sample whose columns do not mean what they mean in the log."""
-    if other.treatment and other.control_label != log.control_label:
-        raise other.treatment.error(
-            f"has the untreated label {other.control_label!r}, but the observational sample has "
-            f"{log.control_label!r}. That makes three labels, and a treatment must have two."
-        )
-    for first, second in zip(log.covariates, other.covariates, strict=True):
-        # With two levels, a number and a label give the same regression.
-        if bool(first.labels) != bool(second.labels) and max(first.n_levels, second.n_levels) > 2:
-            here, there = ("categorical", "numeric")[:: 1 if second.labels else -1]
-            raise second.error(
-                f"is {here}, but it is {there} in the observational sample. Give it one type."
+    if log.treatment and other.treatment:
+        if label_key(other.control_label) != label_key(log.control_label):
+            raise other.treatment.error(
+                f"has the untreated label {other.control_label!r}, but the {log.name} sample has "
+                f"{log.control_label!r}. That makes three labels, and a treatment must have two."
             )
+        _require_same_two_values(log.treatment, other.treatment)
+        _require_same_two_values(log.outcome, other.outcome)
+        _require_same_scale(log, other)
+    in_log = {column.name: column for column in log.covariates}
+    for column in other.covariates:
+        _require_same_kind(in_log.get(column.name, column), column)
+
+
+def _require_same_two_values(first: Column, second: Column) -> None:
+    here = second.two_values()
+    there = here and first.two_values()
+    if not (here and there) or here == there or here[0] == here[1] or there[0] == there[1]:
+        return
+    if set(here) <= _GROUP_CODES or set(there) <= _GROUP_CODES:
+        raise second.error(
+            f"is coded {here[0]:g} and {here[1]:g}, but {there[0]:g} and {there[1]:g} in the "
+            f"{first.sample} sample, so nothing says which is which. Code it in one way. If "
+            "these are amounts in one unit, add 10 to the column in both tables."
+        )
+
+
+def _require_same_scale(log: Sample, other: Sample) -> None:
+    here, there = _outcome_scale(other), _outcome_scale(log)
+    if not (here and there):
+        return
+    ratios = np.divide(here, there)
+    if (ratios > _SCALE_RATIO).all() or (ratios < 1 / _SCALE_RATIO).all():
+        raise other.outcome.error(
+            f"is typically {here[0]:.3g} in size, but {there[0]:.3g} in the {log.name} sample, and "
+            "its noise differs as much. Give it one unit in both tables. If it has one already, "
+            "keep the rows of the log that resemble the experiment's, or pass the log's estimate "
+            "as reference= with no log."
+        )
+
+
+def _outcome_scale(sample: Sample) -> tuple[float, float] | None:
+    """Return the typical size of the outcomes other than 0, and their noise at a given dose.
+
+    Zeros are left out, since they are the same in any unit and their share may well differ.
+    """
+    assert sample.treatment is not None
+    outcome, dose = sample.outcome.glimpse(), sample.treatment.glimpse()
+    if np.count_nonzero(outcome) < len(outcome) / 2:
+        outcome, dose = sample.outcome.values, sample.treatment.values
+    rows = np.flatnonzero(outcome)
+    if len(rows) < _LEAST_OUTCOMES:
+        return None
+    rows = rows[:: len(rows) // 1024 + 1]
+    y, x = outcome[rows].astype(float), dose[rows] - dose[rows].mean(dtype=float)
+    size = float(np.median(np.abs(y)))
+    # A few huge outcomes must not set the slope.
+    y = np.clip(y, *np.sort(y)[[len(y) // 50, -1 - len(y) // 50]])
+    residuals = y - x * (x @ (y - y.mean()) / (x @ x or 1))
+    noise = float(np.median(np.abs(residuals - np.median(residuals))))
+    return (size, noise) if noise > 1e-9 * size else None
+
+
+def _require_same_kind(first: Column, second: Column) -> None:
+    if bool(first.labels) == bool(second.labels):
+        return
+    labelled, numeric = (first, second) if first.labels else (second, first)
+    # With two levels, a number and a label give the same regression.
+    if labelled.n_levels > 2:
+        raise second.error(
+            f"is {'numeric' if second is numeric else 'categorical'}, but it is "
+            f"{'categorical' if second is numeric else 'numeric'} in the {first.sample} sample. "
+            "Give it one type."
+        )
 
 
 def dose_notes(log: Sample, experiment: Sample) -> Iterator[str]:

@@ -7,23 +7,31 @@ import numpy as np
 
 from repairkit.tables.reading.column import Column, quote
 from repairkit.tables.reading.frames import FrameReader
+from repairkit.tables.reading.labels import label_key
+from repairkit.tables.reading.missing_codes import refuse_missing_codes
 from repairkit.tables.reading.screening import refuse_misread_labels
+
+#: The keys of two labels that need no ``treated=``, the one for 0 first. See `label_key`.
+_NO_AND_YES = (("0", "1"), ("n", "y"), ("f", "t"))
 
 
 def read_treatment(reader: FrameReader, name: Hashable) -> Column:
-    """Return doses or labels. The levels of a categorical are arms, unless they are 0 and 1."""
+    """Return doses or labels. The levels of a categorical are arms, and not doses."""
     column = reader.read(name)
-    return column.as_numbers() if set(column.labels or ()) <= {0, 1} else column
+    refuse_missing_codes(column, is_treatment=True)
+    return column
 
 
 def read_outcome(reader: FrameReader, name: Hashable) -> Column:
-    """Return the outcome as numbers."""
-    column = reader.read(name).as_numbers()
+    """Return the outcome as numbers. Yes and no are 1 and 0."""
+    column = _yes_as_one(reader.read(name).as_numbers())
     if column.labels is not None:
         refuse_misread_labels(column)
         raise column.error(
-            f"is the outcome, so it must be numeric or boolean; got {quote(column.labels)}."
+            f"is the outcome, so it must be numeric or boolean, or yes and no; got "
+            f"{quote(column.labels)}. Convert it, with a null for each unknown value."
         )
+    refuse_missing_codes(column)
     return column
 
 
@@ -34,8 +42,18 @@ def read_covariate(reader: FrameReader, name: Hashable) -> Column:
     return column
 
 
+def _yes_as_one(column: Column) -> Column:
+    if column.labels is not None and column.n_levels <= 2:
+        for pair in _NO_AND_YES:
+            if set(column.keys) <= set(pair):
+                return column.with_labels_as([pair.index(key) for key in column.keys])
+    return column
+
+
 def code_treatment(column: Column, treated: Any) -> tuple[Column, Any]:
     """Return a complete treatment as numbers, and the label that stands for 0 if there is one."""
+    if treated is None:
+        column = _yes_as_one(column)
     values, labels = column.values, column.labels
     if (values == values[0]).all():
         only = values[0].item() if labels is None else labels[0]
@@ -52,9 +70,10 @@ def code_treatment(column: Column, treated: Any) -> tuple[Column, Any]:
             f"has {len(labels):,} labels ({quote(labels)}), but a labelled treatment must have "
             "two. Keep two arms, or give a numeric dose and leave out treated=."
         )
-    if treated not in labels:
+    keys = list(map(label_key, labels))
+    if treated is None or label_key(treated) not in keys:
         raise column.error(
             f"has the labels {quote(labels)}. Name the treated one with treated=; got {treated!r}."
         )
-    position = labels.index(treated)
+    position = keys.index(label_key(treated))
     return column.with_numbers(values == position), labels[1 - position]

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from repairkit.tables.reading.labels import label_key
+
 
 @dataclass(frozen=True, eq=False)
 class Column:
@@ -24,10 +26,17 @@ class Column:
     labels: list[Any] | None = None
     is_integer: bool = False
     is_declared_category: bool = False
+    #: The values as integers, where a missing entry has made them floats, which may round them.
+    integers: NDArray[Any] | None = None
 
     @property
     def n_levels(self) -> int:
         return len(self.labels or ())
+
+    @property
+    def keys(self) -> list[str]:
+        """The labels in a form that matches between tables."""
+        return list(map(label_key, self.labels or ()))
 
     def error(self, cause: str) -> ValueError:
         """Return an error that names the sample and the column."""
@@ -35,22 +44,33 @@ class Column:
 
     def with_numbers(self, values: NDArray[Any]) -> Self:
         """Return this column with other numbers in it."""
-        return replace(self, values=values, labels=None)
+        return replace(self, values=values, labels=None, integers=None)
 
     def as_numbers(self) -> Self:
         """Return the column as numbers if every label is one, as in a column of Decimals."""
         labels = self.labels
         if labels is None or not all(isinstance(at, Real | Decimal | np.bool_) for at in labels):
             return self
-        # Code −1 picks the NaN at the end.
-        values = np.array([*labels, np.nan], dtype=float)[self.values]
-        is_integer = all(isinstance(label, Integral) for label in labels)
-        return type(self)(self.sample, self.name, values, is_integer=is_integer)
+        return self.with_labels_as(labels)
+
+    def with_labels_as(self, numbers: list[Any]) -> Self:
+        """Return the column with a number in place of each label."""
+        is_integer = all(isinstance(number, Integral) for number in numbers)
+        column = replace(self, labels=None, is_integer=is_integer, is_declared_category=False)
+        # Code −1 picks the entry at the end.
+        exact = np.array([*numbers, 0])
+        integers = exact[self.values] if exact.dtype.kind in "iu" else None
+        if integers is not None and (self.values >= 0).all():
+            return column.with_numbers(integers)
+        floats = np.array([*numbers, np.nan], dtype=float)[self.values]
+        return replace(column, values=floats, integers=integers)
 
     def subset(self, keep: NDArray[np.bool_]) -> Self:
         """Return some complete rows, without the labels that they do not use."""
         if self.labels is None:
-            return replace(self, values=self.values[keep])
+            return self.with_numbers(
+                (self.values if self.integers is None else self.integers)[keep]
+            )
         codes, used = pd.factorize(self.values[keep])
         return replace(self, values=codes, labels=[self.labels[code] for code in used])
 

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from repairkit.tables.reading.column import Column, quote
+from repairkit.tables.reading.labels import merge_spellings
+from repairkit.tables.reading.screening import refuse_rounded_labels
 
 
 class FrameReader:
@@ -41,7 +43,11 @@ class FrameReader:
             return column if column.is_declared_category else column.as_numbers()
         if dtype in (nw.Decimal, nw.Int128) or (dtype == nw.Boolean and series.null_count()):
             series = series.cast(nw.Float64)
-        return Column(self.sample, name, series.to_numpy(), is_integer=dtype.is_integer())
+        values, is_integer = series.to_numpy(), dtype.is_integer()
+        integers = None
+        if series.dtype.is_integer() and values.dtype.kind == "f":
+            integers = series.fill_null(0).to_numpy()
+        return Column(self.sample, name, values, is_integer=is_integer, integers=integers)
 
     def read_labels(self, name: Hashable) -> Column:
         """Return a column as labels, whatever it holds. Large integers stay distinct."""
@@ -52,9 +58,12 @@ class FrameReader:
             raise Column(self.sample, name, np.empty(0)).error(
                 "holds lists or other compound values; it needs one number or label in each row."
             ) from None
-        labels = [at.decode(errors="replace") if isinstance(at, bytes) else at for at in labels]
         is_category = series.dtype in (nw.Categorical, nw.Enum)
-        return Column(self.sample, name, codes, labels, is_declared_category=is_category)
+        codes, labels = merge_spellings(codes, labels)
+        column = Column(self.sample, name, codes, labels, is_declared_category=is_category)
+        if series.dtype.is_float() or is_category:
+            refuse_rounded_labels(column, np.float32 if series.dtype == nw.Float32 else np.float64)
+        return column
 
     def _series(self, name: Any) -> nw.Series[Any]:
         if count := self._repeated.count(name):

@@ -16,6 +16,8 @@ _QUANTITY = re.compile(
     r"[^\w+]*(?P<unit>(?!st|nd|rd|th)[a-zµKM]{1,3}|(?<=[\s°])[^\W\d]{1,5})?"
 )
 _CODE = re.compile(r"-?\d+(?:\.0)?")
+#: So many labels are enough to tell what most of them are.
+_LABELS_EXAMINED = 1000
 _ID_NAME = re.compile(r"(?:^|[\W_])(?i:id|uid|uuid)$|[a-z](?:Id|ID)$")
 #: A categorical with more levels than this share of the rows leaves almost none to compare.
 _ID_SHARE = 0.9
@@ -25,7 +27,7 @@ _ID_COLLISIONS = 20
 
 def refuse_misread_labels(column: Column) -> None:
     """Refuse labels that stand for quantities: dates, and numbers stored as text."""
-    labels = column.labels or []
+    labels = (column.labels or [])[:_LABELS_EXAMINED]
     unitless = datetime.date | datetime.time | datetime.timedelta | complex
     if not column.is_declared_category and any(isinstance(at, unitless) for at in labels):
         raise column.error(
@@ -57,6 +59,16 @@ def _numbers_as_text(labels: list[Any], is_declared: bool) -> list[Any]:
     is_padded = any(re.match(r"0\d", text) for text in digits)
     are_codes = len(digits) == len(labels) and (is_declared or is_padded)
     return numbers if 2 * len(numbers) >= len(labels) and not are_codes else []
+
+
+def refuse_rounded_labels(column: Column, precision: type[np.floating[Any]]) -> None:
+    """Refuse labels that are floats too large to hold every integer, so that some have merged."""
+    limit = 2.0 ** (np.finfo(precision).nmant + 1)
+    if any(isinstance(at, float) and limit <= abs(at) < np.inf for at in column.labels or ()):
+        raise column.error(
+            f"holds labels as floats above {limit:.3g}, where different integers round to one "
+            "float. A missing value does that to integers: read the column as text or as Int64."
+        )
 
 
 def refuse_identifier(column: Column) -> None:

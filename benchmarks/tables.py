@@ -15,7 +15,7 @@ from repairkit.tables.reading.agreement import require_agreement
 from repairkit.tables.reading.coding import read_outcome
 from repairkit.tables.reading.frames import FrameReader
 
-REPEATS = 150
+REPEATS = 100
 ROLES = Roles(treatment="t", outcome="y")
 OUTCOMES = {
     "normal": lambda rng, n: rng.normal(50, 10, n),

@@ -187,8 +187,10 @@ def test_rescaling_the_columns_rescales_the_evidence(fit, log, experiment):
 
 
 def test_what_the_data_cannot_settle_is_noted(fit, log, experiment, cheap):
-    (note,) = fit(log, experiment.assign(dose=2 * experiment.dose - 1)).notes
-    assert "from 0 to 1 in the observational sample and from -1 to 1" in note
+    (note,) = fit(
+        log.assign(dose=log.dose + 10), experiment.assign(dose=2 * experiment.dose + 10)
+    ).notes
+    assert "from 10 to 11 in the observational sample and from 10 to 12" in note
     (note,) = fit(
         log, experiment, treatment="site", cheap=cheap.assign(site=0, y=9 * cheap.y)
     ).notes

@@ -1,5 +1,6 @@
 """Checks that two tables code their columns in the same way."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -38,7 +39,8 @@ def require_agreement(log: Sample, other: Sample) -> None:
 def _require_same_two_values(first: Column, second: Column) -> None:
     here = second.two_values()
     there = here and first.two_values()
-    if not (here and there) or here == there or here[0] == here[1] or there[0] == there[1]:
+    # A constant column has a refusal of its own.
+    if not (here and there) or here == there or any(math.isclose(*at) for at in (here, there)):
         return
     if set(here) <= _GROUP_CODES or set(there) <= _GROUP_CODES:
         raise second.error(

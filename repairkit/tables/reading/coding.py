@@ -11,8 +11,8 @@ from repairkit.tables.reading.labels import label_key
 from repairkit.tables.reading.missing_codes import refuse_missing_codes
 from repairkit.tables.reading.screening import refuse_misread_labels
 
-#: The keys of two labels that need no ``treated=``, the one for 0 first. See `label_key`.
-_NO_AND_YES = (("0", "1"), ("n", "y"), ("f", "t"))
+#: The keys of the labels that mean no and yes. "No", "false" and 0 all have the key "0".
+_NO_AND_YES = {"0": 0, "n": 0, "f": 0, "1": 1, "y": 1, "t": 1}
 
 
 def read_treatment(reader: FrameReader, name: Hashable) -> Column:
@@ -43,11 +43,9 @@ def read_covariate(reader: FrameReader, name: Hashable) -> Column:
 
 
 def _yes_as_one(column: Column) -> Column:
-    if column.labels is not None and column.n_levels <= 2:
-        for pair in _NO_AND_YES:
-            if set(column.keys) <= set(pair):
-                return column.with_labels_as([pair.index(key) for key in column.keys])
-    return column
+    if column.labels is None or not set(column.keys) <= _NO_AND_YES.keys():
+        return column
+    return column.with_labels_as([_NO_AND_YES[key] for key in column.keys])
 
 
 def code_treatment(column: Column, treated: Any) -> tuple[Column, Any]:

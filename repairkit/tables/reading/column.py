@@ -68,9 +68,8 @@ class Column:
     def subset(self, keep: NDArray[np.bool_]) -> Self:
         """Return some complete rows, without the labels that they do not use."""
         if self.labels is None:
-            return self.with_numbers(
-                (self.values if self.integers is None else self.integers)[keep]
-            )
+            exact = self.values if self.integers is None else self.integers
+            return self.with_numbers(exact[keep])
         codes, used = pd.factorize(self.values[keep])
         return replace(self, values=codes, labels=[self.labels[code] for code in used])
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from repairkit.tables.reading.column import Column, count_of
+from repairkit.tables.reading.screening import FEW_LEVELS
 
 #: 9, 97, 999, 999.9 and 888, with either sign, and the negative digits.
 _CODE = re.compile(r"-?(?:9+[6-8]?|99+\.9+|66+|77+|88+|7|8)|-[1-6]")
@@ -23,6 +24,8 @@ _REPEATED, _RARE = 3, 0.15
 #: is rare and repeated, if it is only written like one, and if it is only repeated. They are set
 #: so that the ordinary columns of ``python -m benchmarks.tables`` pass.
 _NEAR, _FAR, _REMOTE = 0.5, 3, 100
+#: The same for a further price, or a further dose, which may well be ten times the last.
+_NEXT_PRICE = 20
 
 
 def refuse_missing_codes(column: Column, *, is_treatment: bool = False) -> None:
@@ -77,36 +80,35 @@ def _deserves_sorting(column: Column, ends: tuple[Any, Any]) -> bool:
 def _count_codes(found: NDArray[Any], counts: NDArray[np.intp], is_treatment: bool) -> int:
     """Return how many of the last of these sorted, distinct values are codes."""
     for n_codes in range(min(_MOST_CODES, len(found) - 2), 0, -1):
-        others, rows = found[:-n_codes].astype(float), counts[-n_codes:].sum()
+        others, code = found[:-n_codes].astype(float), float(found[-n_codes])
         # A code at the other end must not widen the range.
         if len(others) > 2 and _looks_like_code(found[0]):
             others = others[1:] if abs(others[1] - others[0]) > np.ptp(others[1:]) else others
-        code = float(found[-n_codes])
-        gap = abs(code - others[-1]) / np.ptp(others)
-        is_rare = rows < _RARE * counts.sum()
-        if all(map(_looks_like_code, found[-n_codes:])):
-            is_code = _is_cut_off(code, others, gap, rows, is_rare)
-        elif len(others) == 2:
-            is_code = is_treatment and n_codes == 1 and is_rare and gap > _FAR**2
+        gap = abs(code - others[-1]) / (np.ptp(others) or np.inf)
+        is_rare = counts[-n_codes:].sum() < _RARE * counts.sum()
+        is_repeated = counts[-n_codes:].max() >= _REPEATED
+        if not all(map(_looks_like_code, found[-n_codes:])):
+            is_third_arm = is_treatment and len(others) == 2 and is_rare and gap > _NEXT_PRICE
+            is_remote = len(others) > FEW_LEVELS and is_repeated and gap > _REMOTE
+            is_code = n_codes == 1 and (is_third_arm or is_remote)
+        elif code < 0 <= others[-1] < others[0]:
+            # These are the only negative values. Whole numbers may thin out past 0 by chance.
+            is_past_edge = counts[-n_codes - 1] > _REPEATED and others[-1] - code > 1
+            is_apart = is_repeated and (is_past_edge or code <= -9 or (others % 1).any())
+            is_code = code <= -999 or gap > _FAR or (is_rare and (is_apart or len(others) == 2))
+        elif code > 0 and _are_prices(others):
+            is_code = gap > _NEXT_PRICE
         else:
-            is_many = len(others) > _MOST_CODES**2
-            is_code = is_many and n_codes == 1 and rows >= _REPEATED and gap > _REMOTE
+            is_small_count = abs(code) < 10 and len(others) > 2
+            is_code = (is_rare and is_repeated and gap > _NEAR) or (
+                gap > _FAR and not is_small_count
+            )
         if is_code:
             return n_codes
     return 0
 
 
-def _is_cut_off(code: float, others: NDArray[Any], gap: float, rows: int, is_rare: bool) -> bool:
-    """Return whether a value that is written like a code stands apart from the others."""
-    is_repeated = rows >= _REPEATED
-    if code < 0 <= others[-1] < others[0]:
-        # Whole numbers may well run down from 0 to −1.
-        is_next = code == -1 and others[-1] == 0 and len(others) > 2 and not (others % 1).any()
-        if code <= -999 or (is_rare and not is_next and (is_repeated or len(others) == 2)):
-            return True
-    prices = others[others != 0][-_MOST_CODES:]
-    if code > 0 and 2 * sum(f"{price:g}".endswith("9") for price in prices) > len(prices):
-        return False
-    # Two values and a small third are as likely to be a count, unless the third is repeated.
-    is_small = abs(code) < 10 and len(others) > 2
-    return (is_rare and is_repeated and gap > _NEAR) or (gap > _FAR and not is_small)
+def _are_prices(values: NDArray[Any]) -> bool:
+    """Return whether most of the last few values end in 9, so that one more is no surprise."""
+    prices = values[values != 0][-_MOST_CODES:]
+    return 2 * sum(f"{price:g}".endswith("9") for price in prices) > len(prices)

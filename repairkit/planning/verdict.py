@@ -4,11 +4,16 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass
 
+import numpy as np
 from scipy import special, stats
 
 from repairkit.validation import check_level, check_real
 
-_LEAST_ROWS, _MOST_ROWS = 6, 10**15
+_LEAST_ARM, _MOST_ROWS = 3, 10**15
+#: Two arms with this share treated have the kurtosis of a normal dose, 3, and so its leverages.
+_NORMAL_SHARE = (1 - 3**-0.5) / 2
+#: A distance of this many standard errors is found for sure. SciPy fails on much larger ones.
+_SURE = 1e4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +49,9 @@ def experiment_size(
 ) -> ExperimentSize:
     """Return how large an experiment must be for the default report to reach a verdict.
 
-    It needs no bounds and no variance identity. It takes independent rows with equal noise. If
-    rows are clustered or unequally noisy, aim for the returned standard error.
+    It plans with the standard error and the degrees of freedom that the report will use, and needs
+    no bounds. It takes independent rows with equal noise. If rows are clustered or unequally noisy,
+    aim for the returned standard error.
 
     Parameters
     ----------
@@ -54,7 +60,8 @@ def experiment_size(
     outcome_sd : float
         The standard deviation of the outcome, given the dose and any covariates.
     dose_sd : float, default=0.5
-        The standard deviation of the dose. Treating a share p gives sqrt(p(1 − p)).
+        The standard deviation of the dose. Treating a share p gives sqrt(p(1 − p)), and the plan
+        is for two such arms. Above 0.5 it is for a dose that is about normal.
     change : float, optional
         The change a − b, if the new coefficient is already chosen, as for `assess_repair`. By
         default the repair adopts the experiment's estimate.
@@ -69,6 +76,7 @@ def experiment_size(
     """
     bias = check_real("bias", bias)
     noise = check_real("outcome_sd", outcome_sd, above=0) / check_real("dose_sd", dose_sd, above=0)
+    share = dose_sd**2 / (0.5 + math.sqrt(0.25 - dose_sd**2)) if dose_sd <= 0.5 else _NORMAL_SHARE
     power = check_real("power", power, above=0, below=1)
     tail = (1 - check_level(level)) / 2
     # The gain changes sign where θ is midway between b and a. If a = M that point moves with M,
@@ -83,18 +91,33 @@ def experiment_size(
         distance, multiple, improves = abs(beyond_midpoint), 1, beyond_midpoint * change > 0
 
     def power_at(rows: int) -> float:
-        critical = -multiple * special.stdtrit(rows - 2, tail)
-        return float(stats.nct.sf(critical, rows - 2, min(distance * rows**0.5 / noise, 1e4)))
+        se, inflation, dof = _design(rows, share)
+        critical = -multiple * special.stdtrit(dof, tail) * inflation
+        return float(stats.nct.sf(critical, dof, min(distance / (noise * se), _SURE)))
 
+    least = math.ceil(_LEAST_ARM / share)
     if power_at(_MOST_ROWS) < power:
         raise ValueError(
             f"No experiment of up to {_MOST_ROWS:.0e} rows reaches a verdict, since the gain is "
             f"too near 0; got bias={bias:g}, change={change} and outcome_sd={outcome_sd}."
         )
-    rows = bisect_left(range(_MOST_ROWS), power, lo=_LEAST_ROWS, key=power_at)
+    rows = bisect_left(range(_MOST_ROWS), power, lo=least, key=power_at)
     return ExperimentSize(
         rows=rows,
         power=power_at(rows),
         verdict="improved" if improves else "harmed",
-        experimental_se=noise / math.sqrt(rows),
+        experimental_se=noise * _design(rows, share)[0],
     )
+
+
+def _design(rows: int, share: float) -> tuple[float, float, float]:
+    """Return the standard error, the factor by which HC3 exceeds it, and its degrees of freedom.
+
+    The error is for an outcome and a dose that both have a standard deviation of 1. With two arms,
+    HC3 sums each arm's s²/(n − 1), and Bell and McCaffrey's formula is Satterthwaite's.
+    """
+    treated = share * rows if share == _NORMAL_SHARE else math.floor(share * rows + 1e-9)
+    arms = np.array([treated, rows - treated], dtype=float)
+    variance, parts = (1 / arms).sum(), 1 / (arms - 1)
+    se = math.sqrt(variance * share * (1 - share))
+    return se, math.sqrt(parts.sum() / variance), parts.sum() ** 2 / (parts**3).sum()

@@ -13,6 +13,8 @@ class _TwoEstimates:
     """The log's estimate ĉ and the experiment's M, weighted by their precisions."""
 
     def __init__(self, evidence: Evidence) -> None:
+        if evidence.has_own_reference and np.any(evidence.has_experiment):
+            _require_estimate_as_reference(evidence)
         log_noise, noise = evidence.observational_se**2, evidence.experimental_se**2
         self.difference = evidence.experimental_coef - evidence.observational_coef
         self.difference_se = np.sqrt(log_noise + noise)
@@ -21,6 +23,17 @@ class _TwoEstimates:
         self.log_weight = 1 / (1 + log_noise / noise)
         mean = evidence.observational_coef + self.experiment_weight * self.difference
         self.mean = np.where(np.isinf(noise), evidence.reference, mean)
+
+
+def _require_estimate_as_reference(evidence: Evidence) -> None:
+    is_estimate = evidence.reference == evidence.observational_coef
+    if not np.all(is_estimate & np.isfinite(evidence.observational_se)):
+        raise ValueError(
+            "Pooling weighs two estimates by their standard errors, but this evidence has its own "
+            "reference, which has none. To pool that number, give it and its standard error to "
+            "Evidence.from_summary as observational_coef and observational_se. To pool the log's "
+            "estimate, use reference=None."
+        )
 
 
 class NoRepair(Learner):

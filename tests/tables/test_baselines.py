@@ -110,3 +110,13 @@ def test_bad_parameters():
         PreTest(-1).fit(draws())
     with pytest.raises(ValueError, match="rho must be strictly between -1 and 1"):
         adaptive_threshold(1)
+
+
+@pytest.mark.parametrize("learner", BASELINES[1:], ids=repr)
+def test_an_estimate_that_the_user_replaced_is_not_pooled(learner):
+    evidence = Evidence.from_summary(
+        observational_coef=-9000, observational_se=900, experimental_coef=1700, experimental_se=700
+    )
+    with pytest.raises(ValueError, match=r"own reference.* as observational_coef"):
+        learner.fit(evidence.replace(reference=1650))
+    assert learner.fit(evidence.replace(reference=-9000)).coef_ == learner.fit(evidence).coef_

@@ -86,7 +86,7 @@ def _refuse_intercept(name: str, x: Array, y: Array) -> None:
     intercept, energy = _fit_through_origin(ones, residuals)
     squares = (residuals - intercept * ones) ** 2
     # The larger of the usual and the robust variance, since noise may grow with the dose.
-    variance = max(energy / (len(y) - 2), ones**2 @ squares / (ones @ ones)) / (ones @ ones)
+    variance = np.maximum(energy / (len(y) - 2), ones**2 @ squares / (ones @ ones)) / (ones @ ones)
     if intercept**2 > special.stdtrit(len(y) - 2, _FALSE_REFUSALS / 2) ** 2 * variance:
         raise ValueError(
             f"The {name} outcomes have an intercept of {intercept:.4g} (se {variance**0.5:.2g}), "

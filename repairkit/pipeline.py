@@ -106,10 +106,27 @@ class RepairPipeline(Composite):
         learner: Learner = self.part("learner")
         return learner
 
-    def assess(self, level: float = 0.95) -> Report:
-        """Return the estimate, the intervals of the given confidence level, and the verdict."""
+    def assess(self, level: float = 0.95, *, against: str = "reference") -> Report:
+        """Say which number to use, and whether the repair helped.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The confidence level of the intervals.
+        against : {"reference", "experiment"}, default="reference"
+            What the gain is measured from. "experiment" asks whether the log added anything. If
+            the assessor can only judge against the reference, the default one takes its place.
+
+        Returns
+        -------
+        Report
+        """
         self._require_fit("assess")
-        return self.assessor_.assess(self.learner_, level)
+        assessor = self.assessor_
+        is_able = assessor.judges_against_experiment and assessor.target == "gain"
+        if against == "experiment" and not is_able:
+            assessor = SteinOrPlugIn().fit(self.evidence_)
+        return assessor.assess(self.learner_, level, against=against)
 
     def predict(self, doses: Any) -> Values:
         """Return the effect of each dose against dose 0."""
@@ -121,7 +138,9 @@ class RepairPipeline(Composite):
             raise NotFittedError(f"RepairPipeline is not fitted; call fit(evidence) before {step}.")
 
 
-def assess_repair(evidence: Evidence, coef: Any, *, level: float = 0.95) -> Report:
+def assess_repair(
+    evidence: Evidence, coef: Any, *, level: float = 0.95, against: str = "reference"
+) -> Report:
     """Judge a coefficient that was chosen in any way, even after seeing this evidence.
 
     Parameters
@@ -132,12 +151,14 @@ def assess_repair(evidence: Evidence, coef: Any, *, level: float = 0.95) -> Repo
         The new coefficient.
     level : float, default=0.95
         The confidence level of the intervals.
+    against : {"reference", "experiment"}, default="reference"
+        What the gain is measured from.
 
     Returns
     -------
     Report
         The intervals and the verdict always hold. The estimate is the plug-in one, which is
-        optimistic if ``coef`` followed the experiment.
+        optimistic if ``coef`` followed the experiment, and never positive against the experiment.
     """
     check_type("evidence", evidence, Evidence)
     if not evidence.coef_shape:
@@ -150,4 +171,4 @@ def assess_repair(evidence: Evidence, coef: Any, *, level: float = 0.95) -> Repo
         )
     learner = FunctionLearner(lambda _: np.broadcast_to(chosen, evidence.coef_shape))
     learner.coef_ = np.copy(learner.repair(evidence))[()]
-    return PlugIn().fit(evidence).assess(learner, level)
+    return PlugIn().fit(evidence).assess(learner, level, against=against)

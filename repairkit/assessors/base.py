@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from repairkit.assessors.against_experiment import MoveFromExperiment, from_experiment
 from repairkit.inference.intervals import gain_interval
 from repairkit.model.evidence import Evidence, VariancesWithheld
 from repairkit.model.rule_output import check_finite, check_shape
@@ -61,6 +62,8 @@ class Assessor(BaseEstimator, ABC):
     evidence_: Evidence
     #: Whether a report clips the estimate of the gain to the interval that it shows.
     stays_in_interval = False
+    #: Whether its estimate of the gain stays right when M stands in for the reference.
+    judges_against_experiment = False
 
     @abstractmethod
     def estimate(self, evidence: Evidence, learner: FittedLearner) -> Values:
@@ -82,7 +85,9 @@ class Assessor(BaseEstimator, ABC):
         report = check_shape(self, "estimate", self.estimate(evidence, learner), evidence.shape)
         return zero_where_kept(report, evidence, learner) if self.target == "gain" else report
 
-    def assess(self, learner: FittedLearner, level: float = 0.95) -> Report:
+    def assess(
+        self, learner: FittedLearner, level: float = 0.95, *, against: str = "reference"
+    ) -> Report:
         """Judge a learner that was fitted on the same evidence.
 
         Parameters
@@ -91,6 +96,8 @@ class Assessor(BaseEstimator, ABC):
             The fitted learner.
         level : float, default=0.95
             The confidence level of the intervals.
+        against : {"reference", "experiment"}, default="reference"
+            What the gain is measured from.
 
         Returns
         -------
@@ -104,6 +111,9 @@ class Assessor(BaseEstimator, ABC):
             )
         evidence = self.evidence_
         coef = check_shape(learner, "repair", learner.fitted_coef(), evidence.coef_shape)
+        check_choice("against", against, ("reference", "experiment"))
+        if against == "experiment":
+            evidence, learner = self._from_experiment(learner)
         method = self.describe(evidence, learner)
         estimate = self._unless_withheld(evidence, learner)
         if estimate is None:
@@ -112,14 +122,25 @@ class Assessor(BaseEstimator, ABC):
         if self.stays_in_interval and self.target == "gain":
             estimate = gain_interval(evidence, coef, level).clip(estimate)
         return build_report(
-            evidence,
+            self.evidence_,
             coef,
             estimate,
             target=self.target,
             method=method,
             level=level,
+            against=against,
             repair_withheld=learner.withheld_,
         )
+
+    def _from_experiment(self, learner: FittedLearner) -> tuple[Evidence, FittedLearner]:
+        if not (self.judges_against_experiment and self.target == "gain"):
+            raise ValueError(
+                f"{self!r} cannot estimate the gain over the experiment alone. Use SteinOrPlugIn, "
+                "Stein, PlugIn or Posterior, with target='gain'."
+            )
+        # A wide step gives a noisy slope, so only an estimate that is clipped may use one.
+        move = MoveFromExperiment(learner, self.evidence_, smooth_jumps=self.stays_in_interval)
+        return from_experiment(self.evidence_), move
 
     def _unless_withheld(self, evidence: Evidence, learner: FittedLearner) -> Values | None:
         """Return the estimate, or None if either rule rests on what the data contradict."""

@@ -63,6 +63,8 @@ class PlugIn(SquaredTargetAssessor):
         What to report.
     """
 
+    judges_against_experiment = True
+
     def estimate(self, evidence: Evidence, learner: FittedLearner) -> Values:
         return plug_in(self.checked_target(), evidence, learner)
 
@@ -80,6 +82,8 @@ class Stein(SquaredTargetAssessor):
     clip : bool, default=False
         Clip to the values that the bounds allow. That lowers the error and adds bias.
     """
+
+    judges_against_experiment = True
 
     def __init__(self, target: str = "gain", *, clip: bool = False) -> None:
         self.target = target
@@ -113,6 +117,7 @@ class SteinOrPlugIn(SquaredTargetAssessor):
     """
 
     stays_in_interval = True
+    judges_against_experiment = True
 
     def __init__(self, target: str = "gain", *, level: float = 0.95) -> None:
         self.target = target

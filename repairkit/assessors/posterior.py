@@ -19,6 +19,8 @@ class Posterior(SquaredTargetAssessor):
         What to report.
     """
 
+    judges_against_experiment = True
+
     def estimate(self, evidence: Evidence, learner: FittedLearner) -> Values:
         target = self.checked_target()
         posterior = posterior_moments(evidence)

@@ -6,13 +6,27 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Study:
-    """The names that a report uses. Each is None where it is not known.
+    """The names and sizes that a report gives. Each is None where it is not known.
 
     Attributes
     ----------
     outcome, treatment : column name
         What was measured, and what was changed.
+    arms : pair of labels
+        The treated arm and the control. A dose has none.
+    population : str
+        Whose effect it is, as a phrase.
+    experimental_rows, experimental_clusters, observational_rows : int
+        The sizes of the experiment and of the log.
+    comparable : bool
+        Whether the log's estimate is for the same population, so that confounding can be tested.
     """
 
     outcome: Hashable | None = None
     treatment: Hashable | None = None
+    arms: tuple[Hashable, Hashable] | None = None
+    population: str = "the experiment's population"
+    experimental_rows: int | None = None
+    experimental_clusters: int | None = None
+    observational_rows: int | None = None
+    comparable: bool = True

@@ -1,5 +1,6 @@
 """An analyst's report as a picture."""
 
+import textwrap
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,12 @@ from matplotlib.axes import Axes
 from repairkit.inference.intervals import Interval
 from repairkit.plotting import style
 from repairkit.report.digits import Digits, percent
+from repairkit.report.headline import advice, coef_digits, size_of_gain
 from repairkit.report.result import Report
 from repairkit.validation import Values, check_type
 
-_TITLE: dict[str, Any] = {"loc": "left", "fontsize": "medium"}
+_TITLE: dict[str, Any] = {"loc": "left", "fontsize": "medium", "parse_math": False}
+_TITLE_WIDTH = 76
 
 
 class ReportDisplay:
@@ -55,7 +58,7 @@ class ReportDisplay:
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on a pair of Axes, or on a new figure, and return this display."""
-        axes = style.panels(ax, 2, (7.5, 4.6), ncols=1, nrows=2, height_ratios=(5, 2))
+        axes = style.panels(ax, 2, (7.5, 5), ncols=1, nrows=2, height_ratios=(5, 2))
         self._draw_coefficients(axes[0])
         self._draw_gain(axes[1])
         for panel in axes:
@@ -67,29 +70,42 @@ class ReportDisplay:
     def _draw_coefficients(self, ax: Axes) -> None:
         report, evidence = self.report, self.report.evidence
         points = {"Reference": evidence.reference}
-        if evidence.has_own_reference:
+        if evidence.has_own_reference and np.isfinite(evidence.observational_se):
             points["Observational"] = evidence.observational_coef
-        if evidence.k:
+        if evidence.has_experiment:
             points["Experiment alone"] = evidence.experimental_coef
         points["Repair"] = report.coef
         for row, (name, value) in enumerate(points.items()):
             colour = style.VERMILION if name == "Repair" else "black"
-            _mark(ax, value, row, colour, report.coef_interval)
+            _mark(ax, value, row, colour, coef_digits(report))
         ax.set_yticks(range(len(points)), list(points))
         ax.set(ylim=(len(points) - 0.5, -0.8), xlabel="Coefficient: outcome per unit of treatment")
-        ax.set_title(self._shade(ax, report.coef_interval, "the true coefficient"), **_TITLE)
+        words = self._shade(ax, report.coef_interval, "the true coefficient")
+        if report.uses_variance_channel:
+            row = list(points).index("Experiment alone")
+            ax.hlines(row, *report.experiment_interval, color="black", linewidth=1)
+            words += "\nIt relies on the declared noise. The line is the experiment's own interval."
+        ax.set_title(f"{textwrap.fill(advice(report), _TITLE_WIDTH)}\n{words}", **_TITLE)
 
     def _draw_gain(self, ax: Axes) -> None:
         report = self.report
         ax.axvline(0, color="black", linewidth=1)
         # The estimate of another target is no gain, though the interval still is.
         if report.target == "gain":
-            _mark(ax, report.estimate, 0, style.VERMILION, report.gain_interval)
+            digits = Digits(report.gain_interval.width, np.abs(report.estimate))
+            _mark(ax, report.estimate, 0, style.VERMILION, digits)
         ax.set_yticks([0], ["Gain"])
         ax.set(ylim=(0.6, -1), xlabel="Fall in squared error: above 0, the repair helped")
         words = self._shade(ax, report.gain_interval, "the gain")
-        caveat = ". The data contradict a declared bound." if report.contradictions else ""
-        ax.set_title(f"Verdict: {report.verdict}{caveat}\n{words}", **_TITLE)
+        against = "" if report.against == "reference" else ", against the experiment alone"
+        verdict = [f"Verdict: {report.verdict}{against}."]
+        if report.verdict in ("improved", "harmed"):
+            verdict += size_of_gain(report)
+        if report.rejects_repair:
+            verdict.append("The experiment rejects the new number.")
+        if report.contradictions:
+            verdict.append("The data contradict a declared bound.")
+        ax.set_title(f"{textwrap.fill(' '.join(verdict), _TITLE_WIDTH)}\n{words}", **_TITLE)
 
     def _shade(self, ax: Axes, interval: Interval, subject: str) -> str:
         """Draw an interval behind the points, and return it in words."""
@@ -102,7 +118,7 @@ class ReportDisplay:
         return f"{percent(self.report.level)} interval for {subject} (shaded): {ends}"
 
 
-def _mark(ax: Axes, value: Values, row: int, colour: str, interval: Interval) -> None:
+def _mark(ax: Axes, value: Values, row: int, colour: str, digits: Digits) -> None:
     ax.plot(value, row, "o", color=colour)
-    label, point = Digits(interval.width, np.abs(value)).write(value), (float(value), row)
+    label, point = digits.write(value), (float(value), row)
     ax.annotate(label, point, (0, 7), textcoords="offset points", ha="center", fontsize=9)

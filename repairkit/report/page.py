@@ -38,7 +38,7 @@ class Page:
         ]
         paragraphs = [textwrap.fill(paragraph, _WIDTH) for paragraph in self.headline]
         remarks = [textwrap.fill(f"- {at}", _WIDTH, subsequent_indent="  ") for at in self.remarks]
-        return "\n\n".join([*paragraphs, "\n".join(rows), "\n".join(remarks)])
+        return "\n\n".join([*paragraphs, "\n".join(rows), "\n".join(remarks)]).rstrip()
 
     def as_html(self) -> str:
         """Return the page as HTML, in which every piece of text is escaped."""

@@ -5,13 +5,13 @@ import pandas as pd
 
 from repairkit.inference.intervals import choose_interval, map_to_gain, verdict_of
 from repairkit.model.evidence import Evidence
-from repairkit.report import wording
 from repairkit.report.findings import Findings
+from repairkit.report.headline import headline, sentence, sentence_of_each
 from repairkit.report.page import Page
+from repairkit.report.remarks import notes, remarks
 from repairkit.report.table import table
 from repairkit.validation import Mask, Values, check_level
-from repairkit.variance.contradictions import describe_contradictions, is_contradicted
-from repairkit.variance.identity import IdentityCheck, check_identity
+from repairkit.variance.contradictions import is_contradicted
 
 
 class Report(Findings):
@@ -36,6 +36,8 @@ class Report(Findings):
         What was estimated, and how.
     level : float
         The confidence level of the intervals.
+    against : {"reference", "experiment"}
+        What the gain and the verdict compare the repair with.
     evidence : Evidence
         What all this rests on.
     uses_variance_channel : bool
@@ -60,39 +62,30 @@ class Report(Findings):
     """
 
     @property
-    def identity(self) -> IdentityCheck | None:
-        """The check of the variance identity; None if the evidence holds no noise variances."""
-        return check_identity(self.evidence)
-
-    @property
-    def contradictions(self) -> tuple[str, ...]:
-        """A sentence for each declared bound that the data contradict."""
-        return describe_contradictions(self.evidence)
-
-    @property
     def sentence(self) -> str:
         """The verdict in plain words, or the share of each verdict among many draws."""
-        return wording.sentence(self)
+        return sentence(self)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """All that a reader must know besides: contradictions, dropped rows and limits."""
-        return tuple(wording.notes(self))
+        return tuple(notes(self))
 
     def page(self) -> Page:
         """Return the words and figures that printing the report shows."""
-        method = f"The {self.target.replace('_', ' ')} is estimated by {self.method}."
-        remarks = [*self.notes, *wording.identity_summary(self), method]
-        return Page(headline=[self.sentence], table=table(self), remarks=remarks)
+        return Page(headline=headline(self), table=table(self), remarks=list(remarks(self)))
 
     def to_frame(self) -> pd.DataFrame:
         """Return one row for each data set, so that reports stack with `pandas.concat`."""
-        evidence, identity = self.evidence, self.identity
+        evidence, identity, study = self.evidence, self.identity, self.evidence.study
+        confounding = self.confounding_interval or (np.nan, np.nan)
         columns = {
             "reference": evidence.reference,
             "observational_coef": evidence.observational_coef,
             "observational_se": evidence.observational_se,
-            "experimental_coef": np.where(evidence.k > 0, evidence.experimental_coef, np.nan)[()],
+            "experimental_coef": np.where(
+                evidence.has_experiment, evidence.experimental_coef, np.nan
+            )[()],
             "experimental_se": evidence.experimental_se,
             "coef": self.coef,
             "coef_low": self.coef_interval.low,
@@ -102,7 +95,7 @@ class Report(Findings):
             "gain_low": self.gain_interval.low,
             "gain_high": self.gain_interval.high,
             "verdict": self.verdict,
-            "sentence": wording.sentence_of_each(self),
+            "sentence": sentence_of_each(self),
             "level": self.level,
             "method": self.method,
             "identity_strength": identity.strength if identity else np.nan,
@@ -110,6 +103,16 @@ class Report(Findings):
             "uses_variance_channel": self.uses_variance_channel,
             "contradicted": is_contradicted(evidence),
             "repair_withheld": self.repair_withheld,
+            "recommended": self.recommended,
+            "against": self.against,
+            "least_share_removed": self.share_removed.low,
+            "rejects_reference": self.rejects_reference,
+            "rejects_repair": self.rejects_repair,
+            "confounding_low": confounding[0],
+            "confounding_high": confounding[1],
+            "outcome": None if study.outcome is None else str(study.outcome),
+            "treatment": None if study.treatment is None else str(study.treatment),
+            "population": study.population,
             "notes": " ".join(self.notes),
         }
         return pd.DataFrame(columns, index=range(np.size(self.coef)))
@@ -129,21 +132,24 @@ def build_report(
     target: str,
     method: str,
     level: float,
+    against: str = "reference",
     repair_withheld: Mask = False,
 ) -> Report:
     """Add the intervals and the verdict to an assessor's estimate."""
     thetas, uses_channel = choose_interval(evidence, level)
-    gains = map_to_gain(thetas, evidence.reference, coef)
+    baseline = evidence.reference if against == "reference" else evidence.experimental_coef
+    gains = map_to_gain(thetas, baseline, coef)
     return Report(
         estimate=estimate,
         gain_interval=gains,
         coef_interval=thetas,
-        verdict=verdict_of(gains, coef == evidence.reference),
+        verdict=verdict_of(gains, coef == baseline),
         coef=coef,
         target=target,
         method=method,
         level=check_level(level),
         evidence=evidence,
+        against=against,
         uses_variance_channel=_for_each_draw(uses_channel, evidence),
         repair_withheld=_for_each_draw(repair_withheld, evidence),
     )

@@ -56,13 +56,16 @@ def test_every_view_gives_the_verdict(coef, verdict):
 def test_the_text_shows_every_figure():
     report = assess_repair(summary(), 15)
     for line in (
-        "Reference (observational) 20.00 0.10",
+        "Use 15.00 (95% interval: 12.04 to 15.96) as the effect in the experiment's population.",
+        "The experiment rejects the old number, 20.00, and does not reject the new one, 15.00.",
+        # At θ = 12.04 the errors are 2.96 and 7.96, and 1 − (2.96/7.96)² is 0.862.
+        "removes at least 86% of the squared error",
+        "Reference (old number) 20.00 0.10",
+        "Repair (new number) 15.00",
         "Experiment alone 14.00 1.00 12.04 to 15.96",
-        "Repair 15.00",
-        "True coefficient 12.04 to 15.96",
-        "Bias of the reference 6.00 4.04 to 7.96",
+        "Error of the old number 6.00 4.04 to 7.96",
+        "Confounding of the log 6.00 1.00 4.03 to 7.97",
         "Gain (fall in squared error) 35.0 15.4 to 54.6",
-        "signal strength 18.0, z = 0.0",
     ):
         assert line in flat(report)
     assert str(report).isascii()
@@ -86,7 +89,7 @@ def test_reports_stack_as_rows():
     assert frame.reference.tolist() == [20, 14]
     assert frame.estimate.tolist() == [35, -1]
     assert frame.gain_low.tolist() == [report.gain_interval.low for report in reports]
-    assert "Observational 20.00" in flat(reports[1])
+    assert "Log alone 20.00" in flat(reports[1])
 
 
 @pytest.mark.parametrize("k", [0, 16])
@@ -101,11 +104,9 @@ def test_a_batch_prints_and_has_a_row_for_each_draw(size, k):
 
 
 def test_harm_cannot_show_only_when_the_repair_is_the_experiment():
-    assert "harm cannot show" in flat(RepairPipeline().fit(summary()).assess())
-    assert "harm cannot show" not in flat(assess_repair(summary(), 15))
-    joint = RepairPipeline().fit(summary(bounds=Bounds(contamination=0))).assess()
-    assert joint.uses_variance_channel
-    assert "harm cannot show" not in flat(joint)
+    close = summary(experimental_coef=19.0)
+    assert "harm cannot show" in flat(RepairPipeline().fit(close).assess())
+    assert "harm cannot show" not in flat(assess_repair(close, 19.5))
 
 
 def test_column_names_stay_text_in_html(fit, log, experiment):

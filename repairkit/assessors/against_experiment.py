@@ -1,0 +1,65 @@
+"""A repair seen as a move away from the experiment's estimate, and not from the reference."""
+
+from typing import Any
+
+import numpy as np
+
+from repairkit.model.evidence import Evidence
+from repairkit.validation import Values
+from repairkit.variance.guard import guarded
+
+#: The slope of a learner that jumps is taken over this many standard errors to each side. The
+#: bias grows with its square, and the noise with its inverse.
+_JUMP_SPAN = 0.5
+
+
+def from_experiment(evidence: Evidence) -> Evidence:
+    """Return the evidence with M as its reference."""
+    if not np.any(evidence.has_experiment):
+        raise ValueError("against='experiment' needs an experiment; this evidence has none.")
+    return evidence.replace(reference=evidence.experimental_coef, check_input=False)
+
+
+class MoveFromExperiment:
+    """A fitted learner as an assessor must see it when the reference is M.
+
+    The learner still reads the evidence that it was fitted on. Since this reference moves with M,
+    the slope that Stein's estimate needs is that of a − M.
+
+    Parameters
+    ----------
+    learner : Learner
+        The fitted learner.
+    evidence : Evidence
+        What it was fitted on.
+    smooth_jumps : bool
+        Whether a learner that jumps counts as continuous, with its slope taken over a wide step.
+        Without that only the plug-in estimate applies, which is −(a − M)² and so never positive.
+    """
+
+    def __init__(self, learner: Any, evidence: Evidence, *, smooth_jumps: bool) -> None:
+        self._learner, self._evidence = learner, guarded(evidence)
+        self.coef_: Values = learner.fitted_coef()
+        self.withheld_: bool = learner.withheld_
+        self.continuous: bool = learner.continuous or smooth_jumps
+
+    def fitted_coef(self) -> Values:
+        return self.coef_
+
+    def repair(self, evidence: Evidence) -> Values:
+        moved = self._evidence.replace(
+            experimental_coef=evidence.experimental_coef, check_input=False
+        )
+        coef: Values = self._learner.repair(moved)
+        return coef
+
+    def derivative(self, evidence: Evidence) -> Values:
+        if self._learner.continuous:
+            slope: Values = self._learner.derivative(self._evidence)
+            return slope - 1
+        step = _JUMP_SPAN * np.where(evidence.has_experiment, evidence.experimental_se, 1.0)
+        above, below = (
+            self.repair(evidence.replace(experimental_coef=coef, check_input=False))
+            for coef in (evidence.experimental_coef + step, evidence.experimental_coef - step)
+        )
+        return (above - below) / (2 * step) - 1

@@ -1,7 +1,8 @@
 """The contract of an assessor."""
 
 from abc import ABC, abstractmethod
-from typing import Protocol, Self
+from types import FunctionType
+from typing import Any, Protocol, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -11,7 +12,7 @@ from repairkit.assessors.against_experiment import MoveFromExperiment, from_expe
 from repairkit.inference.intervals import gain_interval
 from repairkit.model.evidence import Evidence, VariancesWithheld
 from repairkit.model.rule_output import check_finite, check_shape
-from repairkit.model.targets import SQUARED_TARGETS, TARGETS, plug_in_value
+from repairkit.model.targets import SQUARED_TARGETS, TARGETS, Target, plug_in_value, target_name
 from repairkit.report.result import Report, build_report
 from repairkit.validation import Values, check_choice, check_type
 from repairkit.variance.guard import guarded
@@ -41,9 +42,10 @@ class Assessor(BaseEstimator, ABC):
 
     Attributes
     ----------
-    target : str, default="gain"
+    target : str or callable, default="gain"
         What it reports: "gain", "potential", "population", "residual_strength" or
-        "total_strength".
+        "total_strength". A function gives the true value from its arguments, which are named
+        ``theta``, ``reference``, ``coef`` or after another attribute of the scenario.
     power : float, default=1.5
         The exponent p of a strength target.
     n_random : int, default=0
@@ -56,7 +58,7 @@ class Assessor(BaseEstimator, ABC):
     repairkit.checks.check_assessor : Tests a subclass against this contract.
     """
 
-    target: str = "gain"
+    target: Target = "gain"
     power: float = 1.5
     n_random: int = 0
     evidence_: Evidence
@@ -64,6 +66,11 @@ class Assessor(BaseEstimator, ABC):
     stays_in_interval = False
     #: Whether its estimate of the gain stays right when M stands in for the reference.
     judges_against_experiment = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if isinstance(vars(cls).get("target"), FunctionType):  # Python would make it a method.
+            cls.target = staticmethod(vars(cls)["target"])
 
     @abstractmethod
     def estimate(self, evidence: Evidence, learner: FittedLearner) -> Values:
@@ -76,7 +83,8 @@ class Assessor(BaseEstimator, ABC):
     def fit(self, evidence: Evidence) -> Self:
         """Keep the evidence on which repairs will be judged."""
         check_type("evidence", evidence, Evidence)
-        check_choice("target", self.target, TARGETS)
+        if not callable(self.target):
+            check_choice("target", self.target, TARGETS)
         self.evidence_ = evidence
         return self
 
@@ -125,7 +133,7 @@ class Assessor(BaseEstimator, ABC):
             self.evidence_,
             coef,
             estimate,
-            target=self.target,
+            target=target_name(self.target),
             method=method,
             level=level,
             against=against,
@@ -159,6 +167,8 @@ class Assessor(BaseEstimator, ABC):
 
 class SquaredTargetAssessor(Assessor):
     """Base class of the built-in assessors that serve the gain, potential and population."""
+
+    target: str
 
     def __init__(self, target: str = "gain") -> None:
         self.target = target

@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from repairkit.assessors.base import FittedLearner, SquaredTargetAssessor, zero_where_kept
+from repairkit.assessors.base import Assessor, FittedLearner, SquaredTargetAssessor, zero_where_kept
 from repairkit.inference.intervals import Interval, gain_interval, map_to_gain
 from repairkit.model.evidence import Evidence
 from repairkit.model.rule_output import check_shape
-from repairkit.model.targets import plug_in_value
+from repairkit.model.targets import SQUARED_TARGETS, Target, plug_in_value
 from repairkit.validation import Values, check_choice, check_level
 
 
-def plug_in(target: str, evidence: Evidence, learner: FittedLearner) -> Values:
+def plug_in(target: Target, evidence: Evidence, learner: FittedLearner) -> Values:
     """Return the target with M in place of θ."""
     if target != "gain" and np.any(evidence.k == 0):
         raise ValueError(f"Estimating the {target} from the experiment needs k > 0; got k=0.")
@@ -54,19 +54,24 @@ def stein(target: str, evidence: Evidence, learner: FittedLearner) -> Values:
     return zero_where_kept(optimistic - bias, evidence, learner)
 
 
-class PlugIn(SquaredTargetAssessor):
+class PlugIn(Assessor):
     """Put M in place of θ. It needs nothing, and is optimistic when the learner follows M.
 
     Parameters
     ----------
     target : {"gain", "potential", "population"}, default="gain"
-        What to report.
+        What to report. It may also be a function of ``theta``, ``reference`` and ``coef``.
     """
 
     judges_against_experiment = True
 
+    def __init__(self, target: Target = "gain") -> None:
+        self.target = target
+
     def estimate(self, evidence: Evidence, learner: FittedLearner) -> Values:
-        return plug_in(self.checked_target(), evidence, learner)
+        if not callable(self.target):
+            check_choice("target", self.target, SQUARED_TARGETS)
+        return plug_in(self.target, evidence, learner)
 
 
 class Stein(SquaredTargetAssessor):

@@ -32,6 +32,8 @@ class Projected(Composite, Assessor):
 
     parts: ClassVar[Mapping[str, tuple[type, type]]] = {"base": (Assessor, PooledQ)}
 
+    target: str
+
     def __init__(
         self, base: Assessor | None = None, *, target: str = "gain", level: float | None = None
     ) -> None:

@@ -49,7 +49,7 @@ def check_assessor(
     """
     template = checked_instance(assessor, Assessor)
     require(
-        template.target in TARGETS,
+        callable(template.target) or template.target in TARGETS,
         template,
         f"has target={template.target!r}. Set it to one of {', '.join(map(repr, TARGETS))}.",
     )

@@ -16,12 +16,13 @@ from repairkit.evaluation.execution.captured_warnings import reissue
 from repairkit.evaluation.execution.measure import Options
 from repairkit.evaluation.execution.runner import Runner
 from repairkit.evaluation.execution.seeds import run_seed
+from repairkit.evaluation.execution.spending import spending_names
 from repairkit.evaluation.execution.workers import Workers
 from repairkit.evaluation.grid.cells import Derive, expand
 from repairkit.evaluation.grid.keys import GridKeys
-from repairkit.evaluation.grid.study import Study
+from repairkit.evaluation.grid.workload import Workload
 from repairkit.evaluation.results.frame import check_column_names
-from repairkit.evaluation.results.records import Layout, Record, record_study
+from repairkit.evaluation.results.records import Layout, Record, record_workload
 from repairkit.evaluation.results.results import Results
 from repairkit.model.base_scenario import BaseScenario
 from repairkit.model.scenario import Scenario
@@ -53,11 +54,12 @@ class Evaluator(BaseEstimator):
     ----------
     pipelines : dict of str to RepairPipeline
         The pipelines by name. They are left unchanged.
-    param_grid : dict of lists, list of such dicts, or ParameterGrid
+    param_grid : dict of lists, list of dicts, DataFrame, ParameterGrid or ParameterSampler
         At most a million cells. A key is a scenario's field; ``eta``, which goes to every learner
         that has one and is the yardstick for all; a part (``"learner"``) or a nested parameter
         (``"learner__slack"``), which applies to the pipelines that have it; or an argument of a
-        ``derive`` function.
+        ``derive`` function. A scipy distribution in place of a state's number is a prior, over
+        which the figures are averaged.
     scenario : subclass of BaseScenario, default=Scenario
         The model, whose fields are keys of the grid.
     derive : dict of str to callable, optional
@@ -143,15 +145,16 @@ class Evaluator(BaseEstimator):
         Results
         """
         keys, derive = GridKeys(self.scenario), _check_functions("derive", self.derive)
-        study = Study(self._pipelines(), expand(self.param_grid, derive, keys), keys)
-        workers = Workers(self.n_jobs, len(study.jobs))
+        workload = Workload(self._pipelines(), expand(self.param_grid, derive, keys), keys)
+        workers = Workers(self.n_jobs, len(workload.jobs))
         cache = None if self.cache_dir is None else Cache(self.cache_dir)
         options = self._options(cache)
         figures = figures_of(self.scenario, options.level, options.metrics)
-        check_column_names([*study.keys, *keys.fields], [figure.name for figure in figures])
-        runner, is_quiet = Runner(study, options, workers, cache), not self._shows_progress()
+        names = [figure.name for figure in figures] + spending_names(self.scenario)
+        check_column_names([*workload.keys, *keys.fields], names)
+        runner, is_quiet = Runner(workload, options, workers, cache), not self._shows_progress()
         delay = 0.0 if self.progress else _PROGRESS_DELAY_SECONDS
-        bar = tqdm(total=len(study.jobs), unit="cell", miniters=1, delay=delay, disable=is_quiet)
+        bar = tqdm(total=len(workload.jobs), unit="cell", miniters=1, delay=delay, disable=is_quiet)
         try:
             with bar:
                 runner.run(bar.update)
@@ -159,8 +162,8 @@ class Evaluator(BaseEstimator):
             error.add_note("The cells that had finished are in the Evaluator's results_.")
             raise
         finally:
-            records = record_study(study, runner.outcomes, Layout.of(keys, figures))
-            self.results_ = Results(records, options, study)
+            records = record_workload(workload, runner.outcomes, Layout.of(keys, figures))
+            self.results_ = Results(records, options, workload)
         reissue(each for outcome in runner.outcomes.values() for each in outcome.warnings)
         _warn_of_failures(records.rows)
         return self.results_

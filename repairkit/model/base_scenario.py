@@ -1,5 +1,6 @@
 """What the Evaluator and the risk engine ask of any model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -7,9 +8,9 @@ import numpy as np
 
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
-from repairkit.model.figures import COMMON_FIGURES, Figure
+from repairkit.model.figures import COMMON_FIGURES, Figure, Metric
 from repairkit.model.sampler import Sampler
-from repairkit.model.targets import gain
+from repairkit.model.targets import Target, function_value, gain
 from repairkit.validation import Values
 
 
@@ -27,10 +28,13 @@ class BaseScenario(Sampler):
         which a worst case is taken.
     figures : tuple of Figure
         What is measured.
+    channels : dict of str to callable
+        For each budget field that a policy may underspend, a metric that gives the draws spent.
     """
 
     budget_fields: ClassVar[tuple[str, ...]] = ()
     figures: ClassVar[tuple[Figure, ...]] = COMMON_FIGURES
+    channels: ClassVar[Mapping[str, Metric]] = {}
 
     def replace(self, **changes: Any) -> Self:
         """Return a copy with some fields changed."""
@@ -58,9 +62,15 @@ class BaseScenario(Sampler):
         """Whether the state keeps what the rules are told about it."""
         return True
 
-    def true_value(self, target: str, evidence: Evidence, coef: Values, power: float) -> Values:
+    def tell(self, evidence: Evidence) -> Evidence:
+        """Return a policy's evidence with all that this scenario tells the rules beforehand."""
+        return evidence
+
+    def true_value(self, target: Target, evidence: Evidence, coef: Values, power: float) -> Values:
         """Return the value of an assessor's target in each draw."""
         theta = self.true_effect
+        if callable(target):
+            return function_value(target, self, evidence, coef)
         if target == "gain":
             return evidence.average(gain(theta, evidence.reference, coef))
         if target == "potential":

@@ -67,6 +67,8 @@ class Evidence(FieldStore):
     observational_variance_dof, experimental_variance_dof : float or ndarray
         Degrees of freedom of Gaussian variances as precise as τ̂ and V̂; 0 where a variance was
         not measured.
+    diagnostic_draws : float or ndarray
+        The number of diagnostics, which is k unless some had a dose other than ±1.
     budget : tuple of three floats
         The nominal (m, n, k). Give it where the counts differ between draws.
     simulated : bool
@@ -438,6 +440,10 @@ class Evidence(FieldStore):
         if "experimental_variance" not in self._given:
             return 1.0 * self.has_experiment
         return self.experimental_variance / self.experimental_se**2
+
+    @derived
+    def diagnostic_draws(self) -> Values:
+        return self.k
 
     @derived
     def dof(self) -> Values:

@@ -11,12 +11,13 @@ from repairkit.validation import check_choice, check_numbers, check_positive, ch
 COEFS = ("observational_coef", "experimental_coef", "reference")
 VARIANCES = ("observational_variance", "experimental_variance")
 DOFS = ("dof", "observational_dof", "observational_variance_dof", "experimental_variance_dof")
-NUMBERS = (*COEFS, *VARIANCES, *DOFS, "observational_se", "experimental_se", "m", "n", "k")
+_COUNTS = ("m", "n", "k", "diagnostic_draws")
+NUMBERS = (*COEFS, *VARIANCES, *DOFS, "observational_se", "experimental_se", *_COUNTS)
 #: The fields that may differ between draws.
 PER_DRAW = (*NUMBERS, "random_normals")
 _FLAGS = ("adaptive", "simulated", "withholds_variances")
 _OTHERS = (*_FLAGS, "bounds", "budget", "notes", "no_verdict_reason", "study")
-_MAY_BE_ZERO = ("n", "k", *DOFS[1:])
+_MAY_BE_ZERO = ("n", "k", "diagnostic_draws", *DOFS[1:])
 _MAY_BE_INFINITE = ("dof", "observational_dof")
 
 

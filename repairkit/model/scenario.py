@@ -1,6 +1,9 @@
 """The paper's model: one coefficient, and three channels of data."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import ClassVar
 
 import numpy as np
 
@@ -8,8 +11,9 @@ from repairkit.counts import check_budget
 from repairkit.model.base_scenario import BaseScenario
 from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.model.evidence import Evidence
-from repairkit.model.figures import COMMON_FIGURES, WRONG_SIGN_FIGURE
+from repairkit.model.figures import COMMON_FIGURES, WRONG_SIGN_FIGURE, Metric
 from repairkit.model.fixed_design import FixedDesign, fixed_design
+from repairkit.model.targets import Target
 from repairkit.validation import Array, Values, check_real, check_type
 
 
@@ -33,6 +37,8 @@ class Scenario(BaseScenario):
         The numbers of observational, cheap and diagnostic draws, up to 2**80.
     bounds : Bounds, default=Bounds.paper()
         What the rules are told. The state may break it, for stress studies.
+    reference : float, optional
+        b, the coefficient that a repair is judged against. By default it is the log's estimate.
 
     References
     ----------
@@ -44,8 +50,13 @@ class Scenario(BaseScenario):
     2.25
     """
 
-    budget_fields = ("m", "n", "k", "bounds")
+    budget_fields = ("m", "n", "k", "bounds", "reference")
     figures = (*COMMON_FIGURES, WRONG_SIGN_FIGURE)
+    channels: ClassVar[Mapping[str, Metric]] = {
+        "m": attrgetter("evidence.m"),
+        "n": attrgetter("evidence.n"),
+        "k": attrgetter("evidence.diagnostic_draws"),
+    }
     n_axes = 4
 
     c: float = 0.0
@@ -56,6 +67,7 @@ class Scenario(BaseScenario):
     n: int
     k: int
     bounds: Bounds = PAPER_BOUNDS
+    reference: float | None = None
 
     def __post_init__(self) -> None:
         check_type("bounds", self.bounds, Bounds)
@@ -68,6 +80,7 @@ class Scenario(BaseScenario):
             m=m,
             n=n,
             k=k,
+            reference=None if self.reference is None else check_real("reference", self.reference),
         )
 
     @property
@@ -98,9 +111,15 @@ class Scenario(BaseScenario):
         )
         return all(limit is None or value <= limit * (1 + 1e-12) for value, limit in limits)
 
-    def true_value(self, target: str, evidence: Evidence, coef: Values, power: float) -> Values:
+    def tell(self, evidence: Evidence) -> Evidence:
+        if self.reference is None or evidence.has_own_reference:
+            return evidence
+        reference = np.full(evidence.shape, self.reference)[()]
+        return evidence.replace(reference=reference, check_input=False)
+
+    def true_value(self, target: Target, evidence: Evidence, coef: Values, power: float) -> Values:
         powers = {"population": 2, "residual_strength": power}
-        if target in powers:
+        if isinstance(target, str) and target in powers:
             return np.full(evidence.shape, abs(self.h) ** powers[target])
         return super().true_value(target, evidence, coef, power)
 

@@ -61,4 +61,5 @@ class Policy(Sampler, BaseEstimator, ABC):
             raise ValueError(
                 f"{name}.draw must return evidence of shape ({count},); got {evidence.shape}."
             )
+        evidence = self.scenario_.tell(evidence)
         return evidence[0] if size is None else evidence

@@ -190,6 +190,7 @@ class History:
             m=self.used.observational,
             n=self.used.cheap,
             k=self.k,
+            diagnostic_draws=self.used.diagnostic,
             dof=self.dof,
             budget=self.caps[:],
             bounds=self.bounds,

@@ -122,6 +122,7 @@ class Trial:
 
     def run(self, evidence: Evidence, *, check: bool = True) -> Draws:
         """Fit the learner and the assessor as a user would. ``check=False`` lets NaN through."""
+        evidence = self.scenario.tell(evidence)
         learner = self._learn(evidence)
         coef = check_finite(learner, "repair", learner.coef_) if check else learner.coef_
         if self._assesses_singly:

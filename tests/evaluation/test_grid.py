@@ -2,9 +2,12 @@ import math
 import pickle
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
+from scipy import stats
 from sklearn.base import clone
-from sklearn.model_selection import ParameterGrid
+from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from repairkit import Bounds, Evaluator, RepairPipeline
 from repairkit.assessors import CorrectedQ, PlugIn, PooledQ, Stein
@@ -110,9 +113,22 @@ def test_values_that_read_alike_get_distinct_labels():
 def test_every_form_of_grid_gives_the_same_cells():
     grid = {"h": np.array([0.0, 0.3]), **BUDGET}
     forms = grid, ParameterGrid(grid), [BUDGET | {"h": [0]}, BUDGET | {"h": (0.3, 0.0)}]
+    singles = [{"h": h, "m": 4096, "n": 4096.0, "k": 64} for h in (0, 0.3)]
+    forms += singles, pd.DataFrame(singles), pl.DataFrame(singles)
     first, *others = (run(DEFAULT, form).frame for form in forms)
     for frame in others:
         assert frame[first.columns].equals(first)
+
+
+def test_a_sampler_gives_its_own_settings():
+    sampler = ParameterSampler(BUDGET | {"h": stats.uniform()}, 5, random_state=0)
+    assert list(run(DEFAULT, sampler).frame.h) == [setting["h"] for setting in sampler]
+
+
+def test_a_missing_entry_of_a_table_keeps_its_default():
+    table = pd.DataFrame([{"h": 0.3, "tau": 1.0, "m": 99}, {"h": 0.3}]).assign(n=99, k=16)
+    frame = run(DEFAULT, table, derive={"m": lambda n: n + 1}).frame
+    assert (list(frame.tau), list(frame.m)) == ([1, 2], [99, 100])
 
 
 def test_derive_takes_any_order_and_exact_counts_past_int64():

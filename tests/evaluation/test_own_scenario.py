@@ -58,7 +58,7 @@ def run(grid=GRID, **options):
 def test_array_fields_get_labels_right_risks_and_ranks():
     results = run(GRID | {"effects": [*EFFECTS, np.ones(20)], "eta": [0.3]})
     frame = results.frame
-    ones = "[1., 1., 1., ..., 1., 1., 1.]"
+    ones = "[1, 1, ..., 1]"
     assert list(frame.effects.unique()[1:]) == [ones, f"{ones} #2"]
     theta, share = np.tile(np.repeat([0, 1, 2], 2), 2), np.repeat([0.5, 1], 6)
     exact = (1 - share) ** 2 * theta**2 + share**2 / frame["size"]

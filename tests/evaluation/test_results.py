@@ -1,6 +1,7 @@
 import json
 import math
 import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,8 +13,10 @@ from sklearn.exceptions import FitFailedWarning
 
 from repairkit import Bounds, Evaluator, RepairPipeline, Results, Scenario
 from repairkit.assessors import CorrectedQ, PlugIn, PooledQ, Stein
+from repairkit.evaluation.execution.seeds import cell_seed
 from repairkit.learners import DiagnosticAbstention, FunctionLearner, Learner, ProjectedFallback
 from repairkit.policies import FixedDirect, RawRows
+from repairkit.risk import estimate_risk
 
 BUDGET = {"m": [10**12], "n": [10**12], "k": [16]}
 VERSION_1, VERSION_2 = (Path(__file__).with_name(f"results_version_{n}.json") for n in (1, 2))
@@ -124,7 +127,7 @@ def test_a_comparison_keeps_a_grid_key_that_has_the_name_of_its_own_column():
 
 def test_no_metric_can_hide_a_column_of_any_table():
     pipelines = {"a": RepairPipeline(Shrunk(0.5)), "b": RepairPipeline(Shrunk(0.9))}
-    grid = BUDGET | {"h": [0.3]}
+    grid = BUDGET | {"h": [0.3], "eta": [1]}
     results = run(pipelines, grid)
     tables = results.frame, results.compare("a"), results.ranking(), results.best()
     names = {name for table in tables for name in table}
@@ -201,7 +204,7 @@ def test_contests_split_by_target_and_take_a_learners_own_allowance():
 
 
 def test_best_by_another_figure_and_within_bounds():
-    grid = BUDGET | {"h": [0.2, 3.0], "learner__share": [0.3, 0.9]}
+    grid = BUDGET | {"h": [0.2, 3.0], "bounds": [Bounds.paper()], "learner__share": [0.3, 0.9]}
     results = run({"a": RepairPipeline(Shrunk())}, grid)
     assert list(results.best("learning_mse").learner__share) == [0.9]
     assert list(results.best("learning_mse", in_bounds_only=True).learner__share) == [0.3]
@@ -322,3 +325,28 @@ def test_names_and_seeds_stay_text_in_a_notebook(tmp_path):
     assert "&lt;b&gt;η" in page
     assert "&lt;b&gt;7" in page
     assert "<b>" not in page
+
+
+def test_version_1_keeps_its_seeds():
+    results = Results.load(VERSION_1)
+    assert (
+        cell_seed(7, results.scenario(0), RepairPipeline())
+        == 195999842459671488730956137034050642877
+    )
+
+
+def test_sampled_figures_are_ranked_and_compared_and_unresolved_ones_are_not(monkeypatch):
+    def with_status(trial, **options):
+        status = {0.1: "unresolved", 0.5: "sampled", 0.9: "ok"}[trial.learner.share]
+        reason = "It has no mean." * (status == "unresolved")
+        return replace(estimate_risk(trial, **options), status=status, reason=reason)
+
+    monkeypatch.setattr("repairkit.evaluation.execution.measure.estimate_risk", with_status)
+    grid = BUDGET | {"h": [0.0], "eta": [1], "learner__share": [0.1, 0.5, 0.9]}
+    results = run({"a": RepairPipeline(Shrunk())}, grid)
+    assert list(results.frame.error) == ["It has no mean.", None, None]
+    assert list(results.ranking("learning_mse").status) == ["sampled", "ok", "unresolved"]
+    assert list(results.best("learning_mse").learner__share) == [0.5]
+    table = results.compare("a", "learning_mse", learner__share=0.9)
+    assert list(table.status) == ["unresolved", "sampled"]
+    np.testing.assert_allclose(table.ratio, [np.nan, 25 / 81], rtol=0.01)

@@ -14,6 +14,8 @@ import pytest
 from distributed import Client, LocalCluster
 from pandas.testing import assert_frame_equal
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression
 from threadpoolctl import threadpool_info
 
 from repairkit import Evaluator, RepairPipeline
@@ -119,6 +121,25 @@ def test_a_subclass_of_a_built_in_is_scored_by_its_own_rule(n_jobs):
     plain = FunctionLearner(lambda e: np.clip(e.experimental_coef, -2, 2) / 2, continuous=True)
     pipelines = {"sub": RepairPipeline(Half(), Stein()), "plain": RepairPipeline(plain, Stein())}
     np.testing.assert_allclose(run(pipelines, n_jobs=n_jobs).compare("plain").ratio, 1, rtol=1e-6)
+
+
+def test_a_learner_that_holds_a_fitted_model_is_labelled_sent_and_cached(tmp_path):
+    class Predicted(Learner):
+        def __init__(self, model=None):
+            self.model = model
+
+        def repair(self, evidence):
+            coef = evidence.experimental_coef
+            return self.model.predict(np.reshape(coef, (-1, 1))).reshape(np.shape(coef))
+
+    models = [FrozenEstimator(LinearRegression().fit([[0], [1]], [0, at])) for at in (0.5, 1)]
+    grid = GRID | {"h": [0.0], "k": [16], "learner__model": models}
+    frame = run({"a": RepairPipeline(Predicted())}, grid, n_jobs=2, cache_dir=tmp_path).frame
+    assert frame.learner__model[1] == f"{frame.learner__model[0]} #2"
+    np.testing.assert_allclose(frame.learning_mse, [1 / 32, 1 / 8], rtol=0.02)
+    files = {file: file.stat().st_ino for file in tmp_path.rglob("*.cell")}
+    assert run({"a": RepairPipeline(Predicted())}, grid, cache_dir=tmp_path).frame.equals(frame)
+    assert files == {file: file.stat().st_ino for file in tmp_path.rglob("*.cell")}
 
 
 def test_a_dask_cluster_gives_the_same_table():

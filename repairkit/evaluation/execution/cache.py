@@ -14,7 +14,7 @@ from repairkit.evaluation.execution.measure import Options
 from repairkit.evaluation.execution.outcome import Outcome
 from repairkit.evaluation.execution.seeds import run_seed
 from repairkit.evaluation.files import versions, write_atomically
-from repairkit.evaluation.grid.study import Job, Study
+from repairkit.evaluation.grid.workload import Job, Workload
 from repairkit.fingerprint import Fingerprint
 
 
@@ -40,17 +40,15 @@ class Cache:
         self._store(path, f"{seed}\n", durable=True)
         return seed
 
-    def entries(self, study: Study, options: Options) -> dict[Job, tuple[Path, bool]]:
+    def entries(self, workload: Workload, options: Options) -> dict[Job, tuple[Path, bool]]:
         """Return each job's file, and whether it runs code that may change behind that name."""
         shared = Fingerprint((versions(), _source_digest(), options._replace(raises=False)))
-        pipelines = [Fingerprint(each) for each in study.pipelines]
-        scenarios = [
-            Fingerprint([getattr(each, field.name) for field in fields(each)])
-            for each in study.scenarios
-        ]
+        pipelines = [Fingerprint(each) for each in workload.pipelines]
+        names = [field.name for field in fields(workload.situations[0].scenario)]
+        situations = [Fingerprint(each.values(names)) for each in workload.situations]
         entries = {}
-        for job in study.jobs:
-            parts = shared, pipelines[job.pipeline], scenarios[job.scenario]
+        for job in workload.jobs:
+            parts = shared, pipelines[job.pipeline], situations[job.situation]
             name = _checksum("".join(part.digest for part in parts))
             needs_probe = not all(part.is_self_contained for part in parts)
             entries[job] = self._folder / name[:2] / f"{name[2:]}.cell", needs_probe

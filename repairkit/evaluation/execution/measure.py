@@ -8,12 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from repairkit.assessors import Assessor
+from repairkit.evaluation.execution.bayes_risk import Prior, bayes_risk
 from repairkit.evaluation.execution.captured_warnings import capturing
 from repairkit.evaluation.execution.outcome import Outcome
 from repairkit.evaluation.execution.parcel import Parcel
 from repairkit.evaluation.execution.seeds import cell_seed
+from repairkit.evaluation.execution.spending import measured_spending, spending_metrics
 from repairkit.model.base_scenario import BaseScenario
 from repairkit.risk import Metric, Trial, estimate_risk
+from repairkit.risk.trial import figures_of
 
 _PROBE_SIZE = 256
 #: The standard deviations of the wide probe's points, which reach the tails that risks turn on.
@@ -45,9 +49,9 @@ class Task(NamedTuple):
     cached_probe: str | None
 
 
-def prepare(tasks: list[Task], scenarios: Parcel, options: Parcel) -> Iterator[Parcel | Outcome]:
+def prepare(tasks: list[Task], situations: Parcel, options: Parcel) -> Iterator[Parcel | Outcome]:
     """Yield each task's learner, prepared for its budget, or else its failure."""
-    for task, scenario in zip(tasks, scenarios.value, strict=True):
+    for task, (scenario, _, _) in zip(tasks, situations.value, strict=True):
         with capturing() as warned:
             try:
                 learner = task.pipeline.value.learner_for(scenario).prepared(scenario.budget)
@@ -57,38 +61,56 @@ def prepare(tasks: list[Task], scenarios: Parcel, options: Parcel) -> Iterator[P
         yield result
 
 
-def measure(tasks: list[Task], scenarios: Parcel, shared: Parcel) -> Iterator[Outcome | None]:
+def measure(tasks: list[Task], situations: Parcel, shared: Parcel) -> Iterator[Outcome | None]:
     """Yield each task's outcome, or None if the probe shows that the cached one still holds."""
     options: Options = shared.value
     trials: dict[tuple[int, int], Trial] = {}
-    for task, scenario in zip(tasks, scenarios.value, strict=True):
+    for task, (scenario, prior, _) in zip(tasks, situations.value, strict=True):
         learner, warned_before = task.prepared.value if task.prepared else (None, ())
-        outcome = probe = None
+        pipeline, outcome, probe = task.pipeline.value, None, None
         with capturing() as warned:
             try:
                 if task.trial_id not in trials:
-                    given = task.pipeline.value, scenario
+                    metrics = {**options.metrics, **spending_metrics(pipeline, scenario)}
                     trial = Trial(
-                        *given, metrics=options.metrics, level=options.level, learner=learner
+                        pipeline, scenario, metrics=metrics, level=options.level, learner=learner
                     )
                     trials = {task.trial_id: trial}
                 trial = trials[task.trial_id].at(scenario)
                 probe = None if task.cached_probe is None else _probe(trial)
                 if probe is None or probe != task.cached_probe:
-                    outcome = _estimate(trial, options)
+                    seed = cell_seed(options.seed, scenario, pipeline)
+                    outcome = _estimate(trial, prior, seed, options)
             except Exception as error:
                 outcome = _failure(error, task, scenario, options)
         yield outcome and outcome._replace(warnings=(*warned_before, *warned), probe=probe)
 
 
-def _estimate(trial: Trial, options: Options) -> Outcome:
-    seed = cell_seed(options.seed, trial.scenario, trial.policy)
-    risk = estimate_risk(trial, rtol=options.rtol, max_draws=options.max_draws, random_state=seed)
-    figures = np.array([risk.figures[name + end] for name in trial.names for end in ("", "_se")])
-    replicates = np.array(
-        [risk.replicates[name] for name in trial.names if name in risk.replicates]
+def _estimate(trial: Trial, prior: Prior, seed: int, options: Options) -> Outcome:
+    rtol, max_draws = options.rtol, options.max_draws
+    if prior:
+        risk = bayes_risk(trial, prior, rtol, max_draws, seed)
+    else:
+        risk = estimate_risk(trial, rtol=rtol, max_draws=max_draws, random_state=seed)
+    figures = figures_of(type(trial.scenario), options.level, options.metrics)
+    names = [figure.name for figure in figures]
+    return Outcome(
+        risk.status,
+        int(risk.draws),
+        np.array([risk.figures[name + end] for name in names for end in ("", "_se")]),
+        np.array([risk.replicates[name] for name in names if name in risk.replicates]),
+        error=risk.reason or None,
+        assessed_by=_method(trial, seed),
+        spent=measured_spending(risk, trial.scenario),
     )
-    return Outcome(risk.status, int(risk.draws), figures, replicates)
+
+
+def _method(trial: Trial, seed: int) -> str:
+    """Return the assessor's name, or the method that it chose for this kind of evidence."""
+    if type(trial.assessor).describe is Assessor.describe:
+        return type(trial.assessor).__name__
+    draws = trial.run(trial.policy.sample(1, seed), check=False)
+    return trial.assessor.describe(draws.evidence, draws.learner)
 
 
 def _failure(error: Exception, task: Task, scenario: BaseScenario, options: Options) -> Outcome:

@@ -2,10 +2,14 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from inspect import Parameter, signature
 from itertools import product, zip_longest
 from typing import Any, TypeAlias
+
+import narwhals as nw
+import pandas as pd
 
 from repairkit.evaluation.grid.keys import GridKeys
 
@@ -22,10 +26,15 @@ def expand(param_grid: Any, derive: Derive, keys: GridKeys) -> Iterator[Cell]:
     for key in derive:
         if all(key in grid for grid in grids):
             raise ValueError(f"{key!r} must be in param_grid or in derive; got it in both.")
+    taken = {name for names in arguments.values() for name in names}
+
+    @cache
+    def steps_for(given: tuple[str, ...]) -> list[tuple[str, list[str]]]:
+        keys.check([*given, *derive], taken)
+        return list(_derivation_steps(given, arguments, keys.defaults)) if derive else []
+
     for grid in grids:
-        names_in_order = dict.fromkeys([*grid, *derive])
-        keys.check(names_in_order, {name for names in arguments.values() for name in names})
-        steps = list(_derivation_steps(grid, arguments, keys.defaults))
+        names_in_order, steps = dict.fromkeys([*grid, *derive]), steps_for(tuple(grid))
         axes = ([keys.plain(key, value) for value in grid[key]] for key in grid)
         for values in product(*axes):
             cell: Cell = dict(zip_longest(names_in_order, values))
@@ -40,12 +49,26 @@ def expand(param_grid: Any, derive: Derive, keys: GridKeys) -> Iterator[Cell]:
 
 
 def _read_grids(param_grid: Any) -> Sequence[Mapping[str, Any]]:
-    # A ParameterGrid is known by its attribute, since importing it would slow every worker.
+    """Return the grid as dicts of lists. A single setting has lists of one value."""
+    # scikit-learn's classes are known by an attribute, since importing them would slow workers.
     grids = getattr(param_grid, "param_grid", param_grid)
-    grids = [grids] if isinstance(grids, Mapping) else grids
-    if not (isinstance(grids, Sequence) and grids and all(isinstance(g, Mapping) for g in grids)):
+    if isinstance(grids, Mapping):
+        grids = [grids]
+    elif hasattr(grids, "param_distributions"):
+        _check_size(len(grids))
+        grids = list(map(_single, grids))
+    elif isinstance(grids, Sequence) and all(isinstance(grid, Mapping) for grid in grids):
+        is_single = not all(_is_axis(values) for grid in grids for values in grid.values())
+        grids = list(map(_single, grids)) if is_single else grids
+    elif isinstance(frame := nw.from_native(grids, pass_through=True), nw.DataFrame):
+        _check_size(len(frame))
+        grids = [_single(_present(row)) for row in frame.iter_rows(named=True)]
+    else:
+        grids = []
+    if not grids:
         raise TypeError(
-            f"param_grid must be a dict, a list of dicts or a ParameterGrid; got {param_grid!r}."
+            f"param_grid must be a dict of lists, a list of such dicts or of single settings, a "
+            f"DataFrame, a ParameterGrid or a ParameterSampler, and not empty; got {param_grid!r}."
         )
     for key, values in (item for grid in grids for item in grid.items()):
         if not (_is_axis(values) and len(values)):
@@ -53,10 +76,22 @@ def _read_grids(param_grid: Any) -> Sequence[Mapping[str, Any]]:
                 f"param_grid[{key!r}] must be a list or an array with at least one value; "
                 f"got {values!r}."
             )
-    size = sum(math.prod(map(len, grid.values())) for grid in grids)
+    _check_size(sum(math.prod(map(len, grid.values())) for grid in grids))
+    return list(grids)
+
+
+def _single(setting: Mapping[str, Any]) -> dict[str, list[Any]]:
+    return {key: [value] for key, value in setting.items()}
+
+
+def _present(row: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out a table's missing entries, so that those keys keep their defaults."""
+    return {key: value for key, value in row.items() if pd.isna(value) is not True}
+
+
+def _check_size(size: int) -> None:
     if size > MAX_CELLS:
         raise ValueError(f"param_grid must have at most {MAX_CELLS:,} cells; got {size:,}.")
-    return grids
 
 
 def _is_axis(values: object) -> bool:

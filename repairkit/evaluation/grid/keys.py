@@ -25,6 +25,9 @@ class GridKeys:
             raise TypeError(f"scenario must be a subclass of BaseScenario; got {scenario!r}.")
         self.scenario = scenario
         self.fields = {each.name: each for each in fields(scenario) if each.init}
+        reals = {name for name, each in self.fields.items() if each.type in (float, "float")}
+        #: The fields that may have a prior.
+        self.real_states = reals.difference(scenario.budget_fields)
         self.defaults = {
             name: each.default_factory() if callable(each.default_factory) else each.default
             for name, each in self.fields.items()

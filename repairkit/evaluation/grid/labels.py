@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import stats
 from sklearn.base import BaseEstimator
 
 from repairkit.fingerprint import Fingerprint
+from repairkit.validation import Array
 
 Label: TypeAlias = float | str | None
 #: An array with more entries than this shows only its two ends.
@@ -25,12 +27,12 @@ class Labels:
         self._first: dict[tuple[str, str], object] = {}
         self._numbers: dict[tuple[str, str], dict[Hashable, int]] = defaultdict(dict)
 
-    def of(self, key: str, value: object) -> Label:
-        """Return a number as it is, and anything else as one line of text."""
+    def of(self, key: str, value: object, text: str = "") -> Label:
+        """Return a number as it is, and anything else as one line of text: its own, or this."""
         if value is None or isinstance(value, int | float):
             return value
         if (key, id(value)) not in self._known:
-            text = value if isinstance(value, str) else describe(value)
+            text = text or (value if isinstance(value, str) else describe(value))
             first = self._first.setdefault((key, text), value)
             if first is not value:
                 numbers = self._numbers[key, text] or {Fingerprint(first).key: 1}
@@ -43,14 +45,35 @@ class Labels:
 
 def describe(value: Any) -> str:
     """Return one line of text that is the same in every process."""
-    if isinstance(value, np.ndarray):
-        text = np.array2string(value, precision=4, threshold=_LONGEST_ARRAY, separator=", ")
-    else:
-        text = str(getattr(value, "__name__", None) or repr(value))
+    if (numbers := as_numbers(value)) is not None:
+        return _describe_array(numbers)
+    text = str(getattr(value, "__name__", None) or repr(value))
     held = value.get_params().values() if isinstance(value, BaseEstimator) else ()
     for each in value, *held:
-        # All frozen scipy distributions print alike, and their class is not public.
-        if isinstance(getattr(each, "dist", None), stats.rv_continuous | stats.rv_discrete):
+        if is_distribution(each):  # They all print alike.
             arguments = [*map(str, each.args), *(f"{key}={at}" for key, at in each.kwds.items())]
             text = text.replace(repr(each), f"{each.dist.name}({', '.join(arguments)})")
     return " ".join(re.sub(r" at 0x[0-9a-fA-F]+", "", text).split())
+
+
+def _describe_array(values: Any) -> str:
+    if not values.ndim:
+        return f"{values:.4g}"
+    if len(values) <= _LONGEST_ARRAY:
+        return f"[{', '.join(map(_describe_array, values))}]"
+    first, second, last = map(_describe_array, values[[0, 1, -1]])
+    return f"[{first}, {second}, ..., {last}]"
+
+
+def as_numbers(value: object) -> Array | None:
+    """Return an array, a list or a tuple as floats, if it is a regular one of numbers."""
+    if isinstance(value, np.ndarray | list | tuple):
+        with suppress(ValueError):
+            if (array := np.asarray(value)).dtype.kind in "iuf":
+                return np.asarray(array + 0.0, float)
+    return None
+
+
+def is_distribution(value: object) -> bool:
+    """Return whether a value is a frozen scipy distribution, whose class is not public."""
+    return isinstance(getattr(value, "dist", None), (stats.rv_continuous, stats.rv_discrete))

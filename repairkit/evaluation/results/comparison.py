@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from repairkit.evaluation.execution.outcome import RANKED, STATUSES
 from repairkit.evaluation.results.frame import key_columns
 from repairkit.evaluation.results.records import Record, Records
 from repairkit.risk.result import standard_error
@@ -34,6 +35,8 @@ def compare(records: Records, baseline: str, figure: str, chosen: dict[str, Any]
     contrasts = np.transpose([_contrast(row, base, at) for _, row, base in pairs])
     names = (figure, f"baseline_{figure}", "difference", "difference_se", "ratio", "ratio_se")
     columns.update(zip(names, contrasts, strict=True))
+    statuses = ((row.outcome.status, base.outcome.status) for _, row, base in pairs)
+    columns["status"] = [min(both, key=STATUSES.index) for both in statuses]
     notes = [_target_note(row, base) for _, row, base in pairs]
     columns.update(same_target=[not note for note in notes], note=notes)
     keys = key_columns(records.keys, rows)
@@ -69,8 +72,10 @@ def _cell(row: Record) -> Hashable:
 def _contrast(row: Record, base: Record, at: int) -> tuple[float, ...]:
     """Return the two figures, their difference and its error, and their ratio and its error."""
     ours, theirs = (
-        np.full(2, np.nan) if each.outcome.replicates is None else each.outcome.replicates[at]
-        for each in (row, base)
+        each.replicates[at]
+        if each.replicates is not None and each.status in RANKED
+        else np.full(2, np.nan)
+        for each in (row.outcome, base.outcome)
     )
 
     def error(weight: float) -> float:
@@ -90,6 +95,7 @@ def _contrast(row: Record, base: Record, at: int) -> tuple[float, ...]:
 def _target_note(row: Record, base: Record) -> str:
     if (row.target, row.power) != (base.target, base.power):
         return "different targets"
-    if row.target == "gain" and row.learner != base.learner:
-        return "different learners or policies, so different gains"
+    if row.target_follows_learner and row.learner != base.learner:
+        kind = "gains" if row.target == "gain" else "true values"
+        return f"different learners or policies, so different {kind}"
     return ""

@@ -10,7 +10,9 @@ import pandas as pd
 from repairkit.evaluation.results.records import Record, Records
 
 RATIO = "learning_ratio"
-_FRAME_COLUMNS = f"pipeline target status {RATIO} {RATIO}_se in_bounds draws error".split()
+_FRAME_COLUMNS = (
+    f"pipeline target status {RATIO} {RATIO}_se in_bounds assessed_by draws error".split()
+)
 #: A figure also appears beside these, in comparisons and rankings.
 _OTHER_COLUMNS = {"baseline", "difference", "ratio", "same_target", "note"}
 _OTHER_COLUMNS |= {"contest", "rank", "feasible", "row", "estimator"}
@@ -28,6 +30,8 @@ def to_frame(records: Records) -> pd.DataFrame:
         for end in "", "_se":
             columns[RATIO + end] = columns[records.layout.named("learning") + end] / eta
     columns["in_bounds"] = [row.in_bounds for row in rows]
+    if any(methods := [row.outcome.assessed_by for row in rows]):
+        columns["assessed_by"] = methods
     columns["draws"] = [row.outcome.draws for row in rows]
     columns["error"] = pd.Series([row.outcome.error for row in rows], dtype=object)
     return pd.DataFrame(columns)

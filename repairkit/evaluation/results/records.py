@@ -6,11 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from repairkit.evaluation.execution.outcome import Outcome
+from repairkit.evaluation.execution.spending import (
+    spending_names,
+    spends_whole_budget,
+    with_spending,
+)
 from repairkit.evaluation.grid.keys import GridKeys, is_pipeline_key
-from repairkit.evaluation.grid.labels import Label
-from repairkit.evaluation.grid.study import Job, Study, number_alike
+from repairkit.evaluation.grid.labels import Label, Labels
+from repairkit.evaluation.grid.workload import Job, Workload, number_alike
 from repairkit.learners.allowance import allowance_holders
-from repairkit.model.targets import STRENGTH_TARGETS
+from repairkit.model.targets import STRENGTH_TARGETS, target_name
 from repairkit.pipeline import RepairPipeline
 from repairkit.risk import Figure
 from repairkit.validation import Array
@@ -68,6 +73,11 @@ class Record(NamedTuple):
     outcome: Outcome
 
     @property
+    def target_follows_learner(self) -> bool:
+        """Whether another learner or policy makes the target another quantity."""
+        return self.target not in ("potential", "population", *STRENGTH_TARGETS)
+
+    @property
     def params(self) -> dict[str, Label]:
         """The values that configure the pipeline."""
         return {key: value for key, value in self.values.items() if is_pipeline_key(key)}
@@ -89,28 +99,36 @@ class Records(NamedTuple):
         return dict(zip(names, np.array(found).T, strict=True))
 
 
-def record_study(study: Study, outcomes: Mapping[Job, Outcome], layout: Layout) -> Records:
-    """Describe each row of a study in plain values."""
-    sources = [(each.part("learner"), each.part("policy")) for each in study.pipelines]
-    learners, traits = number_alike(sources), [_traits(each) for each in study.pipelines]
-    in_bounds = [bool(scenario.in_bounds) for scenario in study.scenarios]
+def record_workload(workload: Workload, outcomes: Mapping[Job, Outcome], layout: Layout) -> Records:
+    """Describe each row of a workload in plain values."""
+    sources = [(each.part("learner"), each.part("policy")) for each in workload.pipelines]
+    labels = Labels()
+    learners, traits = number_alike(sources), [_traits(each, labels) for each in workload.pipelines]
+    shows_spending = not all(map(spends_whole_budget, workload.pipelines))
+    if shows_spending:
+        names = spending_names(workload.situations[0].scenario)
+        layout = layout._replace(roles=layout.roles | dict.fromkeys(names, "mean"))
     rows = []
-    for name, values, job in study.rows:
+    for name, values, job in workload.rows:
         own_eta, target, power = traits[job.pipeline]
-        eta, at = _positive(values.get("eta", own_eta)), job.scenario
+        scenario, _, in_bounds = workload.situations[job.situation]
+        outcome = with_spending(outcomes[job], scenario) if shows_spending else outcomes[job]
+        eta = _positive(values.get("eta", own_eta))
         rules = target, power, learners[job.pipeline]
-        rows.append(Record(name, values, at, in_bounds[at], eta, *rules, outcomes[job]))
+        rows.append(Record(name, values, job.situation, in_bounds, eta, *rules, outcome))
     fields = *layout.state_fields, *layout.budget_fields
-    scenarios = [{name: getattr(each, name) for name in fields} for each in study.scenarios]
-    return Records(study.keys, layout, scenarios, rows)
+    return Records(
+        workload.keys, layout, [each.values(fields) for each in workload.situations], rows
+    )
 
 
-def _traits(pipeline: RepairPipeline) -> tuple[float | None, str, float | None]:
+def _traits(pipeline: RepairPipeline, labels: Labels) -> tuple[float | None, str, float | None]:
     """Return a pipeline's own allowance if it has just one, its target, and the target's power."""
     etas = {_positive(holder.eta) for holder in allowance_holders(pipeline.part("learner"))}
     assessor = pipeline.part("assessor")
     power = _positive(assessor.power) if assessor.target in STRENGTH_TARGETS else None
-    return etas.pop() if len(etas) == 1 else None, str(assessor.target), power
+    target = labels.of("target", assessor.target, target_name(assessor.target))
+    return etas.pop() if len(etas) == 1 else None, str(target), power
 
 
 def _positive(value: object) -> float | None:

@@ -4,9 +4,10 @@ import html
 import os
 import warnings
 from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 from sklearn.base import clone
@@ -14,7 +15,7 @@ from sklearn.base import clone
 from repairkit.evaluation.execution.measure import Options
 from repairkit.evaluation.execution.seeds import cell_seed
 from repairkit.evaluation.files import versions
-from repairkit.evaluation.grid.study import Study
+from repairkit.evaluation.grid.workload import Workload
 from repairkit.evaluation.plain_json import UnsavedObject
 from repairkit.evaluation.results import comparison, ranking, storage
 from repairkit.evaluation.results.frame import to_frame
@@ -24,6 +25,9 @@ from repairkit.model.base_scenario import BaseScenario
 from repairkit.pipeline import RepairPipeline
 from repairkit.risk import Trial
 from repairkit.validation import check_count
+
+if TYPE_CHECKING:
+    from pandas.io.formats.style import Styler
 
 _SAVED_OPTIONS = ("seed", "rtol", "max_draws", "level")
 
@@ -62,8 +66,10 @@ class Results:
     ['Stein']
     """
 
-    def __init__(self, records: Records, options: Options, study: Study | None = None) -> None:
-        self._records, self._options, self._study = records, options, study
+    def __init__(
+        self, records: Records, options: Options, workload: Workload | None = None
+    ) -> None:
+        self._records, self._options, self._workload = records, options, workload
         self.seed, self.level = options.seed, options.level
         self.rtol, self.max_draws = options.rtol, options.max_draws
         self.versions = versions()
@@ -89,9 +95,10 @@ class Results:
         -------
         DataFrame
             Indexed like `frame`, with the ``difference`` (row less baseline), the ``ratio`` and
-            their paired standard errors. ``same_target`` is False, and ``note`` says why, where
-            the two assessors were not estimating the same quantity. A grid key with the name of
-            one of these columns gets the prefix ``grid_``.
+            their paired standard errors. ``status`` is the worse of the two, and an unresolved
+            figure is not compared. ``same_target`` is False, and ``note`` says why, where the two
+            assessors were not estimating the same quantity. A grid key with the name of one of
+            these columns gets the prefix ``grid_``.
         """
         figure = figure or self._records.layout.named("assessment")
         return comparison.compare(self._records, baseline, figure, setting)
@@ -100,6 +107,7 @@ class Results:
         self,
         figure: str | None = None,
         *,
+        eta: float | None = None,
         greater_is_better: bool | None = None,
         in_bounds_only: bool = False,
     ) -> pd.DataFrame:
@@ -113,6 +121,9 @@ class Results:
         ----------
         figure : str, optional
             Any figure or metric. By default the assessment MSE.
+        eta : float, optional
+            The allowance for every setting, where the grid has none. By default it is a learner's
+            own, or else that of each rival.
         greater_is_better : bool, optional
             By default only ``mean_gain`` and ``coverage`` are better when greater.
         in_bounds_only : bool, default=False
@@ -128,7 +139,8 @@ class Results:
         figure = figure or layout.named("assessment")
         if greater_is_better is None:
             greater_is_better = figure in layout.greater_is_better
-        return ranking.rank(self._records, figure, greater_is_better, in_bounds_only, self.rtol)
+        records = self._records if eta is None else ranking.with_allowance(self._records, eta)
+        return ranking.rank(records, figure, greater_is_better, in_bounds_only, self.rtol)
 
     def best(self, figure: str | None = None, **options: Any) -> pd.DataFrame:
         """Return the feasible setting with the best worst case, for each budget, η and target.
@@ -144,8 +156,15 @@ class Results:
             The winning rows of `ranking`. ``estimator`` holds each winner as a configured,
             unfitted pipeline, except in loaded results. A contest with no feasible setting has
             no row, and a warning says so.
+
+        Raises
+        ------
+        ValueError
+            If learners compete with no η on a figure that never repairing would win.
         """
         ranked = self.ranking(figure, **options)
+        figure = figure or self._records.layout.named("assessment")
+        ranking.require_allowance(self._records, ranked, figure)
         leaders = ranked.drop_duplicates("contest")
         winners = leaders[leaders["feasible"]]
         if len(winners) < len(leaders):
@@ -156,15 +175,55 @@ class Results:
                 stacklevel=2,
             )
         winners = winners.drop(columns=["contest", "rank", "feasible"]).reset_index(drop=True)
-        if self._study is not None:
+        if self._workload is not None:
             winners["estimator"] = pd.Series(map(self.pipeline, winners["row"]), dtype=object)
         return winners
+
+    def table(
+        self,
+        *figures: str,
+        rows: Iterable[int] | None = None,
+        across: Sequence[str] | None = None,
+        labels: Mapping[str, str] | None = None,
+        math: Mapping[str, str] | None = None,
+    ) -> "Styler":
+        r"""Return a table for print, with each figure ± its standard error.
+
+        Parameters
+        ----------
+        *figures : str
+            Any figures or metrics. By default the assessment MSE.
+        rows : list of int, optional
+            Indices of `frame`, such as ``frame.query("k == 64").index``. By default all.
+        across : list of str, optional
+            The keys that make the columns: by default ``pipeline`` and its parameters. The others
+            make the rows, leaving out those that are constant or follow from earlier ones.
+        labels, math : dict of str to str, optional
+            Words, or LaTeX mathematics such as ``{"eta": r"\eta"}``, to show in place of the name
+            of a key, a pipeline or a figure. All but ``math`` stays text.
+
+        Returns
+        -------
+        pandas.io.formats.style.Styler
+            A notebook shows it, and ``to_latex()`` writes it. Any status but ``ok`` is shown.
+        """
+        # Importing Styler can import matplotlib, which every worker would wait for.
+        from repairkit.evaluation.results.publication import publication_table
+
+        chosen = range(len(self._records.rows)) if rows is None else rows
+        records = self._records._replace(rows=[self._record(row) for row in chosen])
+        return publication_table(records, figures, across).label(labels or {}, math or {})
 
     def scenario(self, row: int) -> BaseScenario:
         """Return the scenario of a row."""
         position = self._record(row).scenario
-        if self._study is not None:
-            return self._study.scenarios[position]
+        if self._workload is not None:
+            scenario, prior, _ = self._workload.situations[position]
+            if prior:
+                raise ValueError(
+                    f"Row {row} has a prior on {', '.join(prior)}, so no one scenario."
+                )
+            return scenario
         fields, kind = self._records.scenarios[position], self._options.scenario
         if kind is None or any(isinstance(value, UnsavedObject) for value in fields.values()):
             raise ValueError(
@@ -176,12 +235,16 @@ class Results:
     def pipeline(self, row: int) -> RepairPipeline:
         """Return the pipeline of a row, configured as it ran and unfitted."""
         self._record(row)
-        if self._study is None:
+        if self._workload is None:
             raise ValueError(
                 "Loaded results hold no code. Build the pipeline anew, for replay(pipeline=...)."
             )
-        ran = self._study.pipelines[self._study.rows[int(row)].job.pipeline]
-        parts = ran.learner_for(self.scenario(row)), ran.part("assessor"), ran.part("policy")
+        job = self._workload.rows[int(row)].job
+        ran, situation = (
+            self._workload.pipelines[job.pipeline],
+            self._workload.situations[job.situation],
+        )
+        parts = ran.learner_for(situation.scenario), ran.part("assessor"), ran.part("policy")
         pipeline: RepairPipeline = clone(RepairPipeline(*parts))
         return pipeline
 
@@ -212,7 +275,7 @@ class Results:
         pipeline = self.pipeline(row) if pipeline is None else pipeline
         trial = Trial(pipeline, self.scenario(row), metrics=self._options.metrics, level=self.level)
         size = check_count("draws", draws, at_least=1)
-        return replay(trial, size, cell_seed(self.seed, trial.scenario, trial.policy))
+        return replay(trial, size, cell_seed(self.seed, trial.scenario, pipeline))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the table, the replicates, the seed and the versions to a JSON file."""

@@ -18,7 +18,15 @@ from repairkit.model.scenario import Scenario
 from repairkit.risk.trial import figures_of
 
 FORMAT, VERSION = "repairkit.results", 2
-_SAVED_OF_OUTCOME = ("status", "draws", "figures", "replicates", "error", "traceback")
+_SAVED_OF_OUTCOME = (
+    "status",
+    "draws",
+    "figures",
+    "replicates",
+    "error",
+    "traceback",
+    "assessed_by",
+)
 
 
 def save(path: Path, records: Records, run: dict[str, Any]) -> None:

@@ -8,17 +8,17 @@ from sklearn.base import clone
 from repairkit.evaluation.grid.cells import Cell
 from repairkit.evaluation.grid.keys import GridKeys, is_pipeline_key
 from repairkit.evaluation.grid.labels import Label, Labels
+from repairkit.evaluation.grid.situation import Situation
 from repairkit.fingerprint import Fingerprint
 from repairkit.learners.allowance import allowance_holders, give_allowance
-from repairkit.model.base_scenario import BaseScenario
 from repairkit.pipeline import RepairPipeline
 
 
 class Job(NamedTuple):
-    """One risk to compute, as positions among a study's pipelines and scenarios."""
+    """One risk to compute, as positions among a workload's pipelines and situations."""
 
     pipeline: int
-    scenario: int
+    situation: int
 
 
 class Row(NamedTuple):
@@ -29,15 +29,15 @@ class Row(NamedTuple):
     job: Job
 
 
-class Study:
+class Workload:
     """All that a run will do. Building it refuses a bad cell before any work is done.
 
     Attributes
     ----------
     keys : list of str
         The grid's keys, in the user's order.
-    pipelines, scenarios : list
-        Each distinct configured pipeline, and each distinct scenario.
+    pipelines, situations : list
+        Each distinct configured pipeline, and each distinct scenario with its prior.
     rows, jobs : list of Row, list of Job
         Rows that differ in nothing that a pipeline sees share a job.
     """
@@ -51,15 +51,15 @@ class Study:
         self._positions: dict[Hashable, int] = {}
         fields = [key for key in self.keys if key in grid_keys.fields]
         pipeline_keys = set(filter(is_pipeline_key, self.keys))
-        scenarios: dict[Hashable, tuple[int, BaseScenario]] = {}
+        situations: dict[Hashable, tuple[int, Situation]] = {}
         settings: dict[Hashable, list[tuple[str, int, set[str]]]] = {}
         rows: dict[str, dict[Hashable, Row]] = {name: {} for name in pipelines}
         for cell in cells:
-            scenario = grid_keys.scenario(**{key: cell[key] for key in fields if key in cell})
-            given = cell | {key: getattr(scenario, key) for key in fields}
+            situation = Situation.of(cell, grid_keys)
+            given = cell | situation.values(fields)
             values = {key: labels.of(key, value) for key, value in given.items()}
             state = tuple(values[key] for key in fields)
-            at, _ = scenarios.setdefault(state, (len(scenarios), scenario))
+            at, _ = situations.setdefault(state, (len(situations), situation))
             choice = _spelling(values, [*pipeline_keys, "eta"])
             if choice not in settings:
                 settings[choice] = [self._add(*each, cell, values) for each in pipelines.items()]
@@ -67,7 +67,7 @@ class Study:
                 own = {key: values[key] for key in values if key not in ignored}
                 row = Row(name, own if ignored else values, Job(position, at))
                 rows[name].setdefault((row.job, frozenset(own.items())), row)
-        self.scenarios = [scenario for _, scenario in scenarios.values()]
+        self.situations = [situation for _, situation in situations.values()]
         self.rows = [row for named in rows.values() for row in named.values()]
         self.jobs = list(dict.fromkeys(row.job for row in self.rows))
         for key in pipeline_keys:

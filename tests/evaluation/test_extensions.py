@@ -1,0 +1,160 @@
+"""References, targets, priors and spending, each against a closed form."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+from repairkit import Bounds, Evaluator, RepairPipeline, Results, Scenario
+from repairkit.assessors import Assessor, PlugIn
+from repairkit.learners import FunctionLearner
+from repairkit.policies import AdaptiveCapped, Query, RawRows
+
+HUGE = {"m": [10**14], "n": [10**14], "k": [16], "bounds": [Bounds()]}
+
+
+def run(pipelines, grid, **options):
+    return Evaluator(pipelines, grid, **{"rtol": 0.01, "random_state": 0} | options).run()
+
+
+def shrunk(share, assessor=None, policy=None):
+    def repair(evidence):
+        return evidence.reference + share * (evidence.experimental_coef - evidence.reference)
+
+    return RepairPipeline(FunctionLearner(repair), assessor or PlugIn(), policy)
+
+
+def assert_within_error(frame, figure, exact):
+    assert (abs(frame[figure] - exact) <= 4 * frame[f"{figure}_se"] + 1e-6 * abs(exact)).all()
+
+
+def half_doses(history):
+    """Spend half of the log, no cheap draw, and every diagnostic at dose 1/2."""
+    is_first = history.used.diagnostic == 0
+    return Query(observational=50 * is_first, diagnostic=16 * is_first, dose=0.5)
+
+
+@pytest.mark.parametrize("policy", [None, RawRows()], ids=["fixed", "rows"])
+def test_the_reference_is_a_grid_key_under_any_policy(policy):
+    grid = {"h": [0.3], "m": [50], "n": [50], "k": [16], "reference": [-0.5, 1.0], "eta": [9]}
+    results = run({"half": shrunk(0.5, policy=policy)}, grid, rtol=0.02)
+    frame = results.frame
+    assert_within_error(frame, "learning_mse", ((0.3 - frame.reference) ** 2 + 2.09 / 16) / 4)
+    assert set(results.replay(1, 5).reference) == {1.0}
+    assert list(results.best().reference) == [-0.5, 1.0]
+
+
+def test_a_rare_crossing_of_the_users_reference_is_found():
+    grid = HUGE | {"h": [0.3], "k": [4096], "reference": [0.1, 0.55]}
+    frame = run({"whole": shrunk(1.0)}, grid).frame
+    se = math.sqrt(2.09 / 4096)
+    for row in frame.itertuples():
+        gap = abs(0.3 - row.reference) / se
+        # With a = M the plug-in errs by 2(M − b)(M − θ), and the sign is wrong past b.
+        tail, _ = integrate.quad(
+            lambda x, gap=gap: (2 * x * (x + gap)) ** 2 * math.exp(-x * gap - x * x / 2), 0, 10
+        )
+        exact = math.log(tail * se**4) + stats.norm.logpdf(gap)
+        assert row.log_wrong_sign_mse == pytest.approx(exact, abs=0.1)
+
+
+def miss(theta, coef):
+    return abs(theta - coef)
+
+
+class AlwaysOne(Assessor):
+    target = lambda variance: variance  # noqa: E731
+
+    def estimate(self, evidence, learner):
+        return np.ones(evidence.shape)
+
+
+def test_a_target_is_a_function_of_the_truth_or_of_the_scenario():
+    pipelines = {"miss": shrunk(1.0, PlugIn(miss)), "noise": shrunk(1.0, AlwaysOne())}
+    frame = run(pipelines, HUGE | {"h": [0.5]}).frame
+    assert list(frame.target) == ["miss", "<lambda>"]
+    assert_within_error(frame, "assessment_mse", np.array([2.25 / 16, 1.25**2]))
+    report = shrunk(0.5, PlugIn(miss)).fit(Scenario(h=0.5, m=99, n=99, k=16), 0).assess()
+    assert report.estimate == pytest.approx(abs(report.evidence.experimental_coef - report.coef))
+    assert "miss" in str(report)
+
+
+def test_functions_that_share_a_name_are_different_targets():
+    def gain(theta):
+        return theta
+
+    targets = ["gain", gain, lambda theta: theta, lambda theta: -theta]
+    results = run({"a": shrunk(0.5)}, HUGE | {"h": [0.5], "assessor__target": targets})
+    assert list(results.frame.target) == ["gain", "gain()", "<lambda>", "<lambda> #2"]
+    assert not results.compare("a", assessor__target="gain").same_target.any()
+
+
+def test_the_plug_in_refuses_a_target_that_needs_the_scenario():
+    with pytest.raises(ValueError, match=r"takes 'h'.*assessor of your own"):
+        run({"a": shrunk(1, PlugIn(lambda h: h))}, HUGE | {"h": [0.5]}, on_error="raise")
+
+
+def test_bayes_risks_and_their_differences_are_within_their_errors():
+    spreads = np.array([0.1, 1])
+    grid = HUGE | {"spread": spreads}
+    derive = {"h": lambda spread: stats.norm(0.1, spread)}
+    results = run({"half": shrunk(0.5), "whole": shrunk(1.0)}, grid, derive=derive)
+    square = 0.01 + spreads**2
+    half, whole = (square + (2 + square) / 16) / 4, (2 + square) / 16
+    assert set(results.frame.status) == {"sampled"}
+    assert results.frame.h[0] == "norm(0.1, 0.1)"
+    assert_within_error(results.frame, "learning_mse", np.concatenate([half, whole]))
+    assert_within_error(results.compare("half", "learning_mse"), "difference", whole - half)
+    with pytest.raises(ValueError, match="has a prior on h"):
+        results.replay(0)
+
+
+def test_a_prior_on_two_fields_one_of_them_discrete_is_cached_and_saved(tmp_path):
+    def study(chance):
+        grid = HUGE | {"h": [stats.bernoulli(chance)], "tau": [stats.uniform(1, 2)]}
+        return run({"whole": shrunk(1.0)}, grid, rtol=0.03, cache_dir=tmp_path)
+
+    for chance in 0.2, 0.9:
+        assert_within_error((results := study(chance)).frame, "learning_mse", (2 + chance) / 16)
+    results.save(tmp_path / "file")
+    assert Results.load(tmp_path / "file").frame.equals(results.frame)
+
+
+def test_the_draws_spent_and_the_chosen_assessor_are_reported(tmp_path):
+    pipelines = {
+        "fixed": RepairPipeline(),
+        "adaptive": RepairPipeline(policy=AdaptiveCapped(half_doses)),
+    }
+    results = run(pipelines, {"h": [0.3], "m": [100], "n": [100], "k": [16]}, rtol=0.05)
+    frame = results.frame
+    spent = frame[["spent_m", "spent_n", "spent_k", "spent_k_se"]]
+    np.testing.assert_allclose(spent, [[100, 100, 16, 0], [50, 0, 16, 0]], atol=1e-9)
+    assert [method.split(",")[0] for method in frame.assessed_by] == ["Stein", "PlugIn"]
+    assert results.compare("fixed", "spent_m").ratio.item() == pytest.approx(0.5)
+    results.save(tmp_path / "file")
+    assert Results.load(tmp_path / "file").frame.equals(frame)
+
+
+@pytest.mark.parametrize("state", [{"c": [5]}, {"zeta": [0.1]}, {"c": [stats.norm(0, 0.2)]}])
+def test_a_state_outside_the_default_bounds_needs_a_choice(state):
+    grid = {"h": [0.5], "m": [4096], "n": [4096], "k": [256]} | state
+    with pytest.raises(ValueError, match=r"outside the default bounds.*Give 'bounds'"):
+        run({"default": RepairPipeline()}, grid)
+    frame = run({"default": RepairPipeline()}, grid | {"bounds": [Bounds(), Bounds.paper()]}).frame
+    assert list(frame.in_bounds) == [True, False]
+    assert_within_error(frame[:1], "learning_mse", (2.25 + state.get("zeta", [0])[0]) / 256)
+
+
+def test_best_without_an_allowance_needs_a_choice():
+    results = run({"never": shrunk(0.0), "whole": shrunk(1.0)}, HUGE | {"h": [0, 0.9]})
+    for figure in "assessment_mse", "harm_probability":
+        with pytest.raises(ValueError, match=r"never repairs.*best\(eta=0.1\)"):
+            results.best(figure)
+    assert list(results.best(eta=0.5).pipeline) == ["whole"]
+    assert list(results.best(eta=math.inf).pipeline) == ["never"]
+    assert list(results.best("learning_mse").pipeline) == ["whole"]
+    assessors = {"plug-in": RepairPipeline(assessor=PlugIn()), "Stein": RepairPipeline()}
+    assert list(run(assessors, HUGE | {"h": [0]}).best().pipeline) == ["Stein"]
+    with pytest.raises(ValueError, match="whose grid has none"):
+        run(assessors, HUGE | {"h": [0], "eta": [1]}).best(eta=0.5)

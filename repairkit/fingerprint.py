@@ -25,7 +25,7 @@ class Fingerprint:
     """Walks a value and all that it refers to, with the globals and helpers that its code names.
 
     It reads the bytecode that is loaded and not the source on disk, so it also works in a
-    notebook. Code of installed packages counts by its name and version.
+    notebook. What an installed package's code names counts by that package's version.
 
     Attributes
     ----------
@@ -99,7 +99,7 @@ class Fingerprint:
             with suppress(ValueError):  # The variable has no value yet.
                 named.append(cell.cell_contents)
         if version is None:
-            yield from (function.__code__, vars(function))
+            yield vars(function)
             reads, scope = dict.fromkeys(_names_read(function.__code__)), function.__globals__
             named += [scope[name] for name, is_global in reads if is_global and name in scope]
             followed = set()
@@ -110,12 +110,13 @@ class Fingerprint:
                     followed.add(each)
                     named += [vars(each)[name] for name, _ in reads if name in vars(each)]
         yield from (function.__qualname__, version, function.__defaults__, function.__kwdefaults__)
-        yield from named
+        # A name is not enough even in a package, where many functions are called <lambda>.
+        yield from (function.__code__, *named)
 
     def _class_parts(self, kind: type) -> Iterator[object]:
         version = self._version(kind.__module__)
         yield from (kind.__qualname__, version, kind.__bases__)
-        if version is None:
+        if version is None or "<locals>" in kind.__qualname__:
             yield dict(sorted(vars(kind).items()))
         elif version.startswith("repairkit."):
             # A user may have replaced a method of one of our classes.

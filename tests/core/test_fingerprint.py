@@ -11,6 +11,7 @@ from sklearn.base import clone
 from repairkit.fingerprint import Fingerprint
 from repairkit.installed import is_installed
 from repairkit.learners import FunctionLearner
+from repairkit.model.figures import COMMON_FIGURES
 from repairkit.policies import RawRows
 
 
@@ -65,3 +66,8 @@ def test_a_package_is_installed_wherever_an_installer_put_it(tmp_path, monkeypat
         module.__file__ = f"{tmp_path.joinpath(*name.split('.'))}.py"
         monkeypatch.setitem(sys.modules, name, module)
     assert {name: is_installed(name) for name in expected} == expected
+
+
+def test_the_lambdas_of_an_installed_module_are_told_apart():
+    digests = {Fingerprint(figure.loss).digest for figure in COMMON_FIGURES}
+    assert len(digests) == len(COMMON_FIGURES)

@@ -166,8 +166,11 @@ def target_rate(target: str, m: int, k: int, precision: float, *, power: float =
 
     Parameters
     ----------
-    target : {"gain", "potential", "population", "residual_strength", "total_strength"}
-        The gain's rate is for learners whose MSE is of order 1/k. The strength rates are ours.
+    target : str
+        "gain" has min(E, 1/k) + 1/k², for learners whose MSE is of order 1/k. "potential" has
+        min(E, 1/k), and "population" min(E, 1/K), with K = min(k, m). The other rates are ours:
+        1/k² for the "learned_loss" of the clipped mean, 1/k for "total_strength", and for
+        "residual_strength" 1/K, E^(p−1)·K^(p−2) or E^(p/2), by its `strength_regime`.
     m, k : int
         The numbers of observational and diagnostic draws.
     precision : float
@@ -192,6 +195,7 @@ def target_rate(target: str, m: int, k: int, precision: float, *, power: float =
         "gain": min(precision, 1 / k) + 1 / k**2,
         "potential": min(precision, 1 / k),
         "population": min(precision, 1 / smaller_count),
+        "learned_loss": 1 / k**2,
         "residual_strength": strength_rates[strength_regime(m, k, precision)],
         "total_strength": 1 / k,
     }[target]

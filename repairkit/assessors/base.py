@@ -12,7 +12,7 @@ from repairkit.assessors.against_experiment import MoveFromExperiment, from_expe
 from repairkit.inference.intervals import gain_interval
 from repairkit.model.evidence import Evidence, VariancesWithheld
 from repairkit.model.rule_output import check_finite, check_shape
-from repairkit.model.targets import SQUARED_TARGETS, TARGETS, Target, plug_in_value, target_name
+from repairkit.model.targets import SQUARED_TARGETS, TARGETS, Target, fallback_value, target_name
 from repairkit.report.result import Report, build_report
 from repairkit.validation import Values, check_choice, check_type
 from repairkit.variance.guard import guarded
@@ -43,7 +43,7 @@ class Assessor(BaseEstimator, ABC):
     Attributes
     ----------
     target : str or callable, default="gain"
-        What it reports: "gain", "potential", "population", "residual_strength" or
+        What it reports: "gain", "potential", "population", "learned_loss", "residual_strength" or
         "total_strength". A function gives the true value from its arguments, which are named
         ``theta``, ``reference``, ``coef`` or after another attribute of the scenario.
     power : float, default=1.5
@@ -161,12 +161,12 @@ class Assessor(BaseEstimator, ABC):
     def _stand_in(self, evidence: Evidence, coef: Values) -> Values:
         """Return the plug-in value. With no M there is none, but for the gain of no move."""
         if evidence.has_experiment or (self.target == "gain" and evidence.is_kept(coef)):
-            return plug_in_value(self.target, evidence, coef, self.power)
+            return fallback_value(self.target, evidence, coef, self.power)
         return np.nan
 
 
 class SquaredTargetAssessor(Assessor):
-    """Base class of the built-in assessors that serve the gain, potential and population."""
+    """Base class of the built-in assessors that serve the gain and the other squared targets."""
 
     target: str
 

@@ -8,14 +8,18 @@ from repairkit.assessors.base import Assessor, FittedLearner, SquaredTargetAsses
 from repairkit.inference.intervals import Interval, gain_interval, map_to_gain
 from repairkit.model.evidence import Evidence
 from repairkit.model.rule_output import check_shape
-from repairkit.model.targets import SQUARED_TARGETS, Target, plug_in_value
+from repairkit.model.targets import SQUARED_TARGETS, Target, fallback_value, plug_in_value
 from repairkit.validation import Values, check_choice, check_level
+
+
+def _require_experiment(target: Target, evidence: Evidence) -> None:
+    if target != "gain" and np.any(evidence.k == 0):
+        raise ValueError(f"Estimating the {target} from the experiment needs k > 0; got k=0.")
 
 
 def plug_in(target: Target, evidence: Evidence, learner: FittedLearner) -> Values:
     """Return the target with M in place of θ."""
-    if target != "gain" and np.any(evidence.k == 0):
-        raise ValueError(f"Estimating the {target} from the experiment needs k > 0; got k=0.")
+    _require_experiment(target, evidence)
     return plug_in_value(target, evidence, learner.coef_)
 
 
@@ -23,7 +27,7 @@ def stein_objection(target: str, evidence: Evidence, learner: FittedLearner) -> 
     """Return why Stein's identity does not apply, or None if it does."""
     if evidence.adaptive:
         return "needs a fixed design, where M is Gaussian; got evidence with adaptive=True"
-    if target == "gain" and not learner.continuous:
+    if target in ("gain", "learned_loss") and not learner.continuous:
         return (
             f"needs a learner that is continuous in M; got {type(learner).__name__}, "
             "which has continuous=False"
@@ -49,6 +53,8 @@ def stein(target: str, evidence: Evidence, learner: FittedLearner) -> Values:
     if target == "population":
         return optimistic - noise - evidence.observational_se**2
     slope = check_shape(learner, "derivative", learner.derivative(evidence), evidence.coef_shape)
+    if target == "learned_loss":
+        return optimistic + (2 * slope - 1) * noise
     # Without an experiment the noise is infinite, but no learner can follow it.
     bias = 2 * slope * np.where(evidence.has_experiment, noise, 0.0)
     return zero_where_kept(optimistic - bias, evidence, learner)
@@ -59,7 +65,7 @@ class PlugIn(Assessor):
 
     Parameters
     ----------
-    target : {"gain", "potential", "population"}, default="gain"
+    target : {"gain", "potential", "population", "learned_loss"}, default="gain"
         What to report. It may also be a function of ``theta``, ``reference`` and ``coef``.
     """
 
@@ -77,12 +83,13 @@ class PlugIn(Assessor):
 class Stein(SquaredTargetAssessor):
     """Stein's unbiased estimate: (a−b)(2M−a−b) − 2(V̂/k)·∂a/∂M for the gain.
 
-    It is exactly unbiased if the learner is free of V̂, and nearly so otherwise. It refuses
-    adaptive evidence and, for the gain, a learner that does not declare itself continuous.
+    For the learned loss (θ−a)² it is (M−a)² + (V̂/k)(2·∂a/∂M − 1). It is exactly unbiased if the
+    learner is free of V̂, and nearly so otherwise. It refuses adaptive evidence and, for those two
+    targets, a learner that does not declare itself continuous.
 
     Parameters
     ----------
-    target : {"gain", "potential", "population"}, default="gain"
+    target : {"gain", "potential", "population", "learned_loss"}, default="gain"
         What to report.
     clip : bool, default=False
         Clip to the values that the bounds allow. That lowers the error and adds bias.
@@ -104,9 +111,10 @@ class Stein(SquaredTargetAssessor):
         coef_max, h_max = evidence.bounds.coef_max, evidence.bounds.h_max
         if self.target == "gain":
             return map_to_gain(Interval(-coef_max, coef_max), evidence.reference, learner.coef_)
-        if self.target == "potential":
-            return Interval(0.0, (coef_max + np.abs(evidence.reference)) ** 2)
-        return Interval(0.0, math.inf if h_max is None else h_max**2)
+        if self.target == "population":
+            return Interval(0.0, math.inf if h_max is None else h_max**2)
+        origin = evidence.reference if self.target == "potential" else learner.coef_
+        return Interval(0.0, (coef_max + np.abs(origin)) ** 2)
 
 
 class SteinOrPlugIn(SquaredTargetAssessor):
@@ -114,8 +122,8 @@ class SteinOrPlugIn(SquaredTargetAssessor):
 
     Parameters
     ----------
-    target : {"gain", "potential", "population"}, default="gain"
-        What to report. The last two are squares, so Stein is clipped to their range.
+    target : {"gain", "potential", "population", "learned_loss"}, default="gain"
+        What to report. All but the gain are squares, so Stein is clipped to their range.
     level : float, default=0.95
         The level of the gain interval that Stein is clipped to. A report with a shorter interval
         clips it to that.
@@ -131,13 +139,14 @@ class SteinOrPlugIn(SquaredTargetAssessor):
     def estimate(self, evidence: Evidence, learner: FittedLearner) -> Values:
         target, level = self.checked_target(), check_level(self.level)
         if stein_objection(target, evidence, learner):
-            return plug_in(target, evidence, learner)
+            _require_experiment(target, evidence)
+            return fallback_value(target, evidence, learner.coef_)
         if target != "gain":
             return Stein(target, clip=True).estimate(evidence, learner)
         return gain_interval(evidence, learner.coef_, level).clip(stein(target, evidence, learner))
 
     def describe(self, evidence: Evidence, learner: FittedLearner) -> str:
         if stein_objection(self.target, evidence, learner):
-            return "PlugIn"
+            return "PlugIn, plus the variance of M" if self.target == "learned_loss" else "PlugIn"
         limits = "the interval" if self.target == "gain" else "its range"
         return f"Stein, clipped to {limits}"

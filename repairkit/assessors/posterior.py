@@ -15,7 +15,7 @@ class Posterior(SquaredTargetAssessor):
 
     Parameters
     ----------
-    target : {"gain", "potential", "population"}, default="gain"
+    target : {"gain", "potential", "population", "learned_loss"}, default="gain"
         What to report.
     """
 
@@ -26,6 +26,7 @@ class Posterior(SquaredTargetAssessor):
         posterior = posterior_moments(evidence)
         if target == "gain":
             return gain(posterior.mean, evidence.reference, learner.coef_)
-        if target == "potential":
-            return (posterior.mean - evidence.reference) ** 2 + posterior.variance
-        return posterior.bias_mean**2 + posterior.bias_variance
+        if target == "population":
+            return posterior.bias_mean**2 + posterior.bias_variance
+        origin = evidence.reference if target == "potential" else learner.coef_
+        return (posterior.mean - origin) ** 2 + posterior.variance

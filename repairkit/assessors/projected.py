@@ -24,7 +24,7 @@ class Projected(Composite, Assessor):
     ----------
     base : Assessor, default=PooledQ()
         Gives the report that is clipped.
-    target : {"gain", "potential", "population"}, default="gain"
+    target : {"gain", "potential", "population", "learned_loss"}, default="gain"
         What to report. The default base follows it, and any other base must have the same.
     level : float, optional
         Use the confidence interval of this level instead.
@@ -58,8 +58,9 @@ class Projected(Composite, Assessor):
         thetas = self._thetas(evidence)
         if self.target == "gain":
             return map_to_gain(thetas, evidence.reference, learner.coef_)
-        if self.target == "potential":
-            low, high = thetas.low - evidence.reference, thetas.high - evidence.reference
+        if self.target != "population":
+            origin = evidence.reference if self.target == "potential" else learner.coef_
+            low, high = thetas.low - origin, thetas.high - origin
         else:
             # h = θ − c, and ĉ gets as many standard errors as the deviation bound gives M.
             margin = _deviations(evidence.m) * evidence.observational_se

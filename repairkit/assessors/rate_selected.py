@@ -17,7 +17,7 @@ class RateSelected(SquaredTargetAssessor):
 
     Parameters
     ----------
-    target : {"gain", "potential", "population"}, default="gain"
+    target : {"gain", "potential", "population", "learned_loss"}, default="gain"
         What to report.
     """
 

@@ -1,5 +1,7 @@
 """Assessors that read the squared bias from the two noise variances."""
 
+import numpy as np
+
 from repairkit.assessors.base import FittedLearner, SquaredTargetAssessor, zero_where_kept
 from repairkit.model.evidence import Evidence
 from repairkit.validation import Values
@@ -8,9 +10,11 @@ from repairkit.validation import Values
 class PooledQ(SquaredTargetAssessor):
     """Report Q. For the gain it suits only learners that repair fully or abstain.
 
+    It takes such a repair to be exact, so its learned loss is 0 after a repair and Q without one.
+
     Parameters
     ----------
-    target : {"gain", "potential", "population"}, default="gain"
+    target : {"gain", "potential", "population", "learned_loss"}, default="gain"
         What to report.
     """
 
@@ -18,12 +22,17 @@ class PooledQ(SquaredTargetAssessor):
         target = self.checked_target()
         if target != "population":
             evidence.require_default_reference(self)
-        if target != "gain":
-            return evidence.squared_bias
-        return zero_where_kept(self._gain(evidence), evidence, learner)
+        squared_bias = evidence.squared_bias
+        if target == "gain":
+            return zero_where_kept(squared_bias - self._repair_error(evidence), evidence, learner)
+        if target == "learned_loss":
+            is_kept = evidence.is_kept(learner.coef_)
+            return np.where(is_kept, squared_bias, self._repair_error(evidence))[()]
+        return squared_bias
 
-    def _gain(self, evidence: Evidence) -> Values:
-        return evidence.squared_bias
+    def _repair_error(self, evidence: Evidence) -> Values:
+        """Return the squared error that a repair is taken to leave."""
+        return 0.0
 
 
 class CorrectedQ(PooledQ):
@@ -31,9 +40,9 @@ class CorrectedQ(PooledQ):
 
     Parameters
     ----------
-    target : {"gain", "potential", "population"}, default="gain"
-        What to report. Only the gain bears the learner's noise, so the others get Q.
+    target : {"gain", "potential", "population", "learned_loss"}, default="gain"
+        What to report. The learned loss gets V̂/k, and the potential and population get Q.
     """
 
-    def _gain(self, evidence: Evidence) -> Values:
-        return evidence.squared_bias - evidence.per_diagnostic(evidence.experimental_variance)
+    def _repair_error(self, evidence: Evidence) -> Values:
+        return evidence.experimental_se**2

@@ -75,6 +75,8 @@ class BaseScenario(Sampler):
             return evidence.average(gain(theta, evidence.reference, coef))
         if target == "potential":
             return evidence.average((theta - evidence.reference) ** 2)
+        if target == "learned_loss":
+            return evidence.average((theta - coef) ** 2)
         if target == "total_strength":
             return evidence.average(np.full(evidence.coef_shape, np.abs(theta) ** power))
         raise ValueError(f"{type(self).__name__} has no true value for the target {target!r}.")

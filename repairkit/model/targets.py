@@ -12,7 +12,7 @@ from repairkit.validation import Values
 
 #: One of the names below, or a function as `function_value` describes.
 Target: TypeAlias = str | Callable[..., Values]
-SQUARED_TARGETS = ("gain", "potential", "population")
+SQUARED_TARGETS = ("gain", "potential", "population", "learned_loss")
 STRENGTH_TARGETS = ("residual_strength", "total_strength")
 TARGETS = SQUARED_TARGETS + STRENGTH_TARGETS
 
@@ -59,6 +59,15 @@ def plug_in_value(target: Target, evidence: Evidence, coef: Values, power: float
         )
     if target == "gain":
         return gain(evidence.experimental_coef, evidence.reference, coef)
-    origins = {"potential": evidence.reference, "total_strength": 0.0}
+    origins = {"potential": evidence.reference, "learned_loss": coef, "total_strength": 0.0}
     distance = evidence.experimental_coef - origins.get(target, evidence.observational_coef)
     return np.abs(distance) ** power if target in STRENGTH_TARGETS else distance**2
+
+
+def fallback_value(target: Target, evidence: Evidence, coef: Values, power: float = 2) -> Values:
+    """Return what is reported when no better estimate applies: the plug-in value.
+
+    That would call a = M free of error, so the learned loss also gets the variance of M.
+    """
+    value = plug_in_value(target, evidence, coef, power)
+    return value + evidence.experimental_se**2 if target == "learned_loss" else value

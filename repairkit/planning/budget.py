@@ -77,7 +77,7 @@ def plan_budget(
         The most to spend, for the least such MSE. Give this or ``mse``.
     observational_price, cheap_price, diagnostic_price : float, default=1
         The price of one draw from each channel.
-    target : {"gain", "potential", "population"}, default="gain"
+    target : {"gain", "potential", "population", "learned_loss"}, default="gain"
         What is assessed, if no pipeline is given.
     pipeline : RepairPipeline, optional
         The rules. By default `ClippedMean` with `Posterior`.
@@ -111,7 +111,7 @@ def plan_budget(
     )
     allowance = math.inf if eta is None else check_real("eta", eta, above=0)
     # Without a diagnostic there is no repair, and so no gain to assess.
-    least = (2, 0, 2) if pipeline is not None or target in (None, "gain") else (2, 1, 0)
+    least = (2, 1, 0) if pipeline is None and target in ("potential", "population") else (2, 0, 2)
     pipeline = _checked_pipeline(pipeline, target)
     if eta is not None:
         give_allowance(pipeline.part("learner"), eta, overwrite=False)

@@ -11,6 +11,7 @@ from repairkit.validation import Values
 
 _OTHER_TARGETS = {
     "potential": "Squared error of the reference",
+    "learned_loss": "Squared error of the repair",
     "population": "Squared confounding bias",
     "residual_strength": "Residual strength",
     "total_strength": "Total strength",

@@ -76,7 +76,7 @@ def test_stress_grid_has_1920_cells_and_its_directions_hold_on_a_part():
 
 
 def test_a_broken_rule_fails_the_command_and_is_reported(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(PooledQ, "_gain", lambda _, evidence: 1.1 * evidence.squared_bias)
+    monkeypatch.setattr(PooledQ, "_repair_error", lambda _, evidence: -0.1 * evidence.squared_bias)
     assert main([str(tmp_path), "--suite", "targets", "--jobs", "1"]) == 1
     assert "DIFFERS in targets: k² × MSE of Q for the gain, largest" in capsys.readouterr().out
     assert "✗ differs" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -61,6 +61,7 @@ def test_rates_of_every_target():
             "gain": 0.0101,
             "potential": 0.01,
             "population": 0.05,
+            "learned_loss": 1e-4,
             "residual_strength": math.sqrt(0.005),
             "total_strength": 0.01,
         }

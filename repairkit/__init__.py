@@ -5,6 +5,7 @@ from repairkit.model.base_scenario import BaseScenario
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
 from repairkit.model.scenario import Scenario
+from repairkit.model.sign_blind import SignBlindScenario
 from repairkit.pipeline import RepairPipeline, assess_repair
 from repairkit.report.result import Report
 from repairkit.variance.contradictions import ContradictionWarning
@@ -21,5 +22,6 @@ __all__ = [
     "Report",
     "Results",
     "Scenario",
+    "SignBlindScenario",
     "assess_repair",
 ]

@@ -10,6 +10,7 @@ from repairkit.minimax.lower_bounds import (
     learning_lower_bound,
     lower_bound,
 )
+from repairkit.minimax.sign_obstruction import sign_bound
 from repairkit.minimax.worst_risk import WorstCase, worst_case
 
 __all__ = [
@@ -23,5 +24,6 @@ __all__ = [
     "frontier",
     "learning_lower_bound",
     "lower_bound",
+    "sign_bound",
     "worst_case",
 ]

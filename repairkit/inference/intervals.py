@@ -37,7 +37,10 @@ def experiment_interval(evidence: Evidence, error_rate: float) -> Interval:
     It is the whole line if the evidence says that no interval can be trusted.
     """
     margin = np.inf if evidence.no_verdict_reason else experimental_margin(evidence, error_rate)
-    return Interval(evidence.experimental_coef - margin, evidence.experimental_coef + margin)
+    below = above = margin
+    if first_stage := evidence.study.first_stage:
+        below, above = first_stage.reach(float(margin), float(evidence.experimental_se))
+    return Interval(evidence.experimental_coef - below, evidence.experimental_coef + above)
 
 
 def coef_interval(evidence: Evidence, level: float) -> Interval:

@@ -1,7 +1,7 @@
 """All that a rule may see."""
 
 import math
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from repairkit.model.field_store import FieldStore, derived
 from repairkit.model.study import Study
 from repairkit.model.summary_fields import summary_fields
 from repairkit.tables.channels import summarise_channels
-from repairkit.tables.reading import Roles
+from repairkit.tables.reading import TableRoles
 from repairkit.tables.summary import summarise_tables
 from repairkit.validation import Array, Mask, Seed, Values, check_generator
 
@@ -146,35 +146,57 @@ class Evidence(FieldStore):
         *,
         treatment: Hashable,
         outcome: Hashable,
-        covariates: Iterable[Hashable] = (),
+        covariates: Iterable[Hashable] | Mapping[str, Iterable[Hashable]] = (),
         treated: Hashable | None = None,
         cheap: Any = None,
-        cluster: Hashable | None = None,
+        cluster: Hashable | Mapping[str, Hashable] | None = None,
+        strata: Hashable | list[Hashable] | None = None,
+        propensity: Hashable | float | None = None,
+        weights: Hashable | Mapping[str, Hashable] | None = None,
+        assignment: Hashable | None = None,
+        population: Any = None,
         missing: Literal["raise", "drop"] = "raise",
         bounds: Bounds | None = None,
         reference: float | None = None,
         adaptive: bool = False,
     ) -> Self:
-        """Regress the outcome on the treatment, an intercept and the covariates in two tables.
+        """Estimate one population's average effect from a log and from an experiment.
 
-        Errors are HC3, or the cluster jackknife, with Bell–McCaffrey degrees of freedom.
+        Each table gets Lin's regression, y ~ t + x + t·(x − x̄), where x̄ is the population's mean.
+        Errors are HC3 or the cluster jackknife, plus the error of x̄, with Bell–McCaffrey degrees
+        of freedom.
 
         Parameters
         ----------
-        observational, experimental : pandas or polars DataFrame
-            The log and the randomised experiment, with no unit in both. Neither is changed.
+        observational, experimental : pandas or polars DataFrame, or Arrow table
+            The log and the randomised experiment, with no unit in both. Neither is changed. The
+            log may be None if ``reference`` is given.
         treatment : column name
             A numeric dose, a boolean, or two labels.
         outcome : column name
-            Numeric or boolean.
+            Numeric, boolean, or yes and no.
         covariates : list of column names, default=()
-            Numeric columns get a slope. Text and categorical ones get an effect for each level.
+            Numbers get a slope. Text, categoricals and whole numbers with few values get an
+            effect for each level. Like ``cluster`` and ``weights``, it may be a dict with the keys
+            "observational" and "experimental".
         treated : label, optional
             The treated one of the treatment's two labels.
         cheap : DataFrame, optional
             Further experimental rows, all at one dose. They add to V̂ only.
         cluster : column name, optional
-            Rows with the same value in it may be dependent. Every table needs the column.
+            Rows with the same value in it may be dependent.
+        strata : column name or list of them, optional
+            The groups within which the experiment was randomised. The log uses them if it has them.
+        propensity : column name or float, optional
+            Each experimental row's known chance of treatment, or of the ``assignment``.
+        weights : column name, optional
+            How many members of the population each row stands for. The log and a ``population``
+            use the column if they have it.
+        assignment : column name, optional
+            What was randomised, where not everyone complied. The effect is then that on compliers,
+            and its interval is Anderson and Rubin's.
+        population : {"experimental", "observational"} or DataFrame, default="experimental"
+            Whose average effect is wanted. A frame holds their covariates.
         missing : {"raise", "drop"}, default="raise"
             What to do with rows that hold a missing or infinite value. The report counts the
             dropped ones.
@@ -189,11 +211,53 @@ class Evidence(FieldStore):
         ------
         ValueError
             If the tables cannot give an answer. It names the sample, the column and the cause.
+
+        References
+        ----------
+        Lin (2013), Agnostic notes on regression adjustments to experimental data.
+
+        Examples
+        --------
+        The effect is 1 in the north and 3 in the south, where few were treated.
+
+        >>> import pandas as pd
+        >>> rng = np.random.default_rng(0)
+        >>> south = np.arange(40_000) % 2
+        >>> t = rng.random(40_000) < np.where(south, 0.1, 0.5)
+        >>> y = (1 + 2 * south) * t + rng.standard_normal(40_000)
+        >>> experiment = pd.DataFrame({"t": t, "y": y, "south": south})
+        >>> evidence = Evidence.from_frames(
+        ...     None, experiment, treatment="t", outcome="y", strata="south", reference=5
+        ... )
+        >>> print(f"{evidence.experimental_coef:.1f} for {evidence.study.population}")
+        2.0 for the experiment's population
         """
-        roles = Roles.checked(treatment, outcome, covariates, cluster, treated)
-        is_declared = getattr(bounds, "contamination", None) is not None
-        fields = summarise_tables(observational, experimental, cheap, roles, missing, is_declared)
-        return cls._of_real_data(**fields, bounds=bounds, reference=reference, adaptive=adaptive)
+        if observational is None and reference is None:
+            raise ValueError("With no log, give the number to be judged as reference=.")
+        roles = TableRoles.checked(
+            treatment=treatment,
+            outcome=outcome,
+            covariates=covariates,
+            treated=treated,
+            cluster=cluster,
+            strata=strata,
+            propensity=propensity,
+            weights=weights,
+            assignment=assignment,
+        )
+        fields, study = summarise_tables(
+            observational,
+            experimental,
+            roles,
+            cheap=cheap,
+            population=population,
+            missing=missing,
+            declares_identity=getattr(bounds, "contamination", None) is not None,
+        )
+        fields = {"reference": reference, "observational_coef": reference} | fields
+        if adaptive and "experimental_variance" not in fields:
+            fields["k"] = fields["dof"] + 1
+        return cls._of_real_data(**fields, study=Study(**study), bounds=bounds, adaptive=adaptive)
 
     @classmethod
     def from_summary(

@@ -18,7 +18,7 @@ PER_DRAW = (*NUMBERS, "random_normals")
 _FLAGS = ("adaptive", "simulated", "withholds_variances")
 _OTHERS = (*_FLAGS, "bounds", "budget", "notes", "no_verdict_reason", "study")
 _MAY_BE_ZERO = ("n", "k", "diagnostic_draws", *DOFS[1:])
-_MAY_BE_INFINITE = ("dof", "observational_dof")
+_MAY_BE_INFINITE = ("dof", "observational_dof", "observational_se")
 
 
 def check_fields(given: dict[str, Any]) -> dict[str, Any]:

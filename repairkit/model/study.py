@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from repairkit.tables.first_stage import FirstStage
+
 
 @dataclass(frozen=True, kw_only=True)
 class Study:
@@ -20,6 +22,8 @@ class Study:
         The sizes of the experiment and of the log.
     comparable : bool
         Whether the log's estimate is for the same population, so that confounding can be tested.
+    first_stage : FirstStage
+        Under non-compliance, how much the assignment changed the treatment.
     """
 
     outcome: Hashable | None = None
@@ -30,3 +34,4 @@ class Study:
     experimental_clusters: int | None = None
     observational_rows: int | None = None
     comparable: bool = True
+    first_stage: FirstStage | None = None

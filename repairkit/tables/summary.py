@@ -1,130 +1,115 @@
 """From a user's tables to the fields of an `Evidence`."""
 
-from collections.abc import Iterator
+import math
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from scipy import special
-
-from repairkit.tables.reading import Roles, Sample, read_sample
+from repairkit.tables.noise_variances import cheap_notes, variance_fields
+from repairkit.tables.one_population import (
+    choose_population,
+    experimental_effect,
+    observational_effect,
+    population_name,
+    population_notes,
+    study_fields,
+)
+from repairkit.tables.reading import Sample, TableRoles, read_sample
 from repairkit.tables.reading.agreement import dose_notes, require_agreement
-from repairkit.tables.regression import Fit, fit_sample
+from repairkit.tables.reading.sample import ready_to_fit
+from repairkit.tables.standardising import Effect, Population, plain_effect
+from repairkit.tables.validity import no_verdict_reason
 from repairkit.validation import check_choice
-
-#: With fewer rows than this off the usual outcome in an arm, no interval holds its level.
-LEAST_EVENTS = 10
-#: The tail probability at which a variance's error is widened for being estimated itself.
-_TAIL = 0.01
-#: By Edgeworth's expansion, this squared skewness of a coefficient costs a 95% interval one point.
-_HARMLESS_SKEW = 0.04
-#: What each further unit of it adds to 1/dof, as set by simulation, and where that stops.
-_SKEW_COST, _LEAST_SKEWED_DOF = 0.4, 2.0
 
 
 def summarise_tables(
     observational: Any,
     experimental: Any,
-    cheap: Any,
-    roles: Roles,
-    missing: str,
-    declares_identity: bool,
-) -> dict[str, Any]:
-    """Regress each table, and return the statistics in the units of the coefficient."""
+    roles: TableRoles,
+    *,
+    cheap: Any = None,
+    population: Any = None,
+    missing: str = "raise",
+    declares_identity: bool = False,
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Estimate the effect in each table. Return the fields of the evidence and of its study."""
     check_choice("missing", missing, ("raise", "drop"))
-    drop = missing == "drop"
-    log = read_sample(observational, "observational", roles, drop=drop)
-    experiment = read_sample(experimental, "experimental", roles, drop=drop)
-    samples = [log, experiment]
-    if cheap is not None and getattr(cheap, "shape", (1,))[0]:
-        samples.append(read_sample(cheap, "cheap", roles, drop=drop, fixed_dose=True))
-    for sample in samples[1:]:
-        require_agreement(log, sample)
-    # The small samples go first, so that a refusal does not wait for the large one.
-    pool = [fit_sample(sample) for sample in samples[1:]]
-    observed, tested = fit_sample(log), pool[0]
+    drop, has_log = missing == "drop", observational is not None
+    has_cheap = cheap is not None and bool(getattr(cheap, "shape", (1,))[0])
+    has_variances = has_log and roles.experimental.assignment is None
+    if (has_cheap or declares_identity) and not has_variances:
+        raise ValueError(
+            "The variance identity compares the noise of the log with that of an experiment in "
+            "which the treatment itself was randomised. With no log, or with assignment=, leave "
+            "out cheap= and the bounds' contamination."
+        )
+    chosen, roles = choose_population(population, roles, has_log=has_log, drop=drop)
+    samples = _read_samples(observational, experimental, cheap if has_cheap else None, roles, drop)
+    log, experiment = samples.get("observational"), samples["experimental"]
+    target = Population.of_sample(samples[chosen]) if isinstance(chosen, str) else chosen
 
-    shares = np.array([fit.residual_dof for fit in pool]) / sum(fit.residual_dof for fit in pool)
-    parts = shares * [fit.noise_variance / observed.dose_variance for fit in pool]
-    tau, variance = observed.noise_variance / observed.dose_variance, parts.sum()
-    # The dose variance divides both, so its error enters V̂ − τ̂ in proportion to h².
-    tau_noise = _noise(observed, tau, max(variance - tau, 0.0))
-    variance_noise = sum(map(_noise, pool, parts))
-    notes = [note for sample in samples for note in sample.notes]
+    # The small samples go first, so that a refusal does not wait for the large one.
+    tested = experimental_effect(experiment, target)
+    pool = [tested.fit, *([plain_effect(samples["cheap"]).fit] if has_cheap else [])]
+    observed = observational_effect(log, experiment, tested.population) if log else None
+
+    notes = [note for source in (*samples.values(), target) for note in source.notes]
     if declares_identity and experiment.outcome.two_values():
         notes.append(
-            f"The outcome {roles.outcome!r} is binary, so its variance follows its mean. The "
-            "declared variance identity is unlikely to hold, even if its check passes."
+            f"The outcome {experiment.outcome.name!r} is binary, so its variance follows its mean. "
+            "The declared variance identity is unlikely to hold, even if its check passes."
         )
-    return {
-        "observational_coef": observed.coef,
-        "observational_variance": tau,
-        "experimental_coef": tested.coef,
-        "experimental_variance": variance,
-        "observational_se": observed.se,
-        "n": sum(sample.n_rows for sample in samples[2:]),
-        "experimental_se": tested.se,
-        "dof": _dof_under_skew(tested),
-        "observational_dof": _dof_under_skew(observed),
-        "observational_variance_dof": 2 * tau**2 / tau_noise,
-        "experimental_variance_dof": 2 * variance**2 / variance_noise,
-        "notes": (*notes, *dose_notes(log, experiment), *_cheap_notes(*pool)),
-        "no_verdict_reason": _too_few_events(experiment),
+    notes += [*(dose_notes(log, experiment) if log else ()), *cheap_notes(*pool)]
+    fields = {
+        **_estimates(tested, observed),
+        "n": samples["cheap"].n_rows if has_cheap else 0,
+        "notes": (*notes, *population_notes(tested, observed)),
+        "no_verdict_reason": no_verdict_reason(experiment, tested.specification),
+    }
+    if observed and has_variances:
+        fields |= variance_fields(observed.fit, pool)
+    return fields, {
+        **study_fields(roles, log, experiment),
+        "arms": _arms(experiment, roles.experimental.treated),
+        "population": population_name(experiment, tested.population),
+        "comparable": bool(observed and not observed.gaps),
+        "first_stage": tested.first_stage,
     }
 
 
-def _dof_under_skew(fit: Fit) -> float:
-    """Return the degrees of freedom, lowered if a few units carry a skewed outcome.
-
-    Those few cannot show their own skew, but the residuals of all units can.
-    """
-    excess = max(fit.skewness**2 - _HARMLESS_SKEW, 0.0)
-    lowered = fit.dof / (1 + _SKEW_COST * excess * fit.dof)
-    return max(lowered, min(fit.dof, _LEAST_SKEWED_DOF))
-
-
-def _noise(fit: Fit, noise_weight: float, dose_weight: float = 0.0) -> float:
-    """Return the variance of a weighted sum of the relative errors of a fit's two variances."""
-    weights = np.array([noise_weight, dose_weight])
-    widening = special.stdtrit(fit.n_units - 1, _TAIL) / special.ndtri(_TAIL)
-    return float(weights @ fit.variance_covariance @ weights * widening**2)
-
-
-def _cheap_notes(tested: Fit, cheap: Fit | None = None) -> Iterator[str]:
-    if cheap is None:
-        return
-    ratio = cheap.noise_variance / tested.noise_variance
-    if np.log(ratio) ** 2 > 4**2 * (_noise(tested, 1.0) + _noise(cheap, 1.0)):
-        yield (
-            f"The cheap rows have {ratio:.3g} times the noise variance of the experiment, which is "
-            "more than chance. Rules that need Q assume that the two are the same."
-        )
+def _read_samples(
+    observational: Any, experimental: Any, cheap: Any, roles: TableRoles, drop: bool
+) -> dict[str, Sample]:
+    samples = []
+    if observational is not None:
+        samples.append(read_sample(observational, "observational", roles.observational, drop=drop))
+    samples.append(read_sample(experimental, "experimental", roles.experimental, drop=drop))
+    if cheap is not None:
+        optional = ("strata", "weights")
+        cheap_roles = replace(roles.experimental, propensity=None, traits=(), optional=optional)
+        samples.append(read_sample(cheap, "cheap", cheap_roles, drop=drop, fixed_dose=True))
+    for sample in samples[1:]:
+        require_agreement(samples[0], sample)
+    return {sample.name: ready_to_fit(sample) for sample in samples}
 
 
-def _too_few_events(experiment: Sample) -> str | None:
-    """Return why no interval holds, if the outcome rarely differs from one value in some arm."""
-    outcome, treatment = experiment.outcome, experiment.treatment
-    assert treatment is not None
-    is_binary = outcome.two_values() is not None
-    usual = outcome.typical_value()
-    is_usual = outcome.values == usual
-    if not is_binary and is_usual.mean() <= 0.5:
-        return None
-    is_high = treatment.values > treatment.values.mean(dtype=float)
-    names = ("treated", "untreated") if treatment.two_values() else ("high-dose", "low-dose")
-    for arm, rows in zip(names, (is_high, ~is_high), strict=True):
-        size, same = int(rows.sum()), int(is_usual[rows].sum())
-        fewest = min(same, size - same) if is_binary else size - same
-        if fewest < LEAST_EVENTS:
-            found, needed = (
-                (
-                    f"is binary and takes its rarer value in {fewest}",
-                    "events and as many non-events",
-                )
-                if is_binary
-                else (f"differs from {usual:g} in {fewest}", "such events")
-            )
-            return (
-                f"The outcome {outcome.name!r} {found} of the experiment's {size:,} {arm} rows. "
-                f"No interval holds its level without {LEAST_EVENTS} {needed} in each arm."
-            )
-    return None
+def _arms(experiment: Sample, treated: Any) -> tuple[Any, Any] | None:
+    if experiment.control_label is not None:
+        return treated, experiment.control_label
+    return (1, 0) if experiment.treatment and experiment.treatment.two_values() == (0, 1) else None
+
+
+def _estimates(tested: Effect, observed: Effect | None) -> dict[str, Any]:
+    fields = {
+        "experimental_coef": tested.coef,
+        "experimental_se": tested.se,
+        "dof": tested.dof,
+        "observational_variance_dof": 0,
+        "experimental_variance_dof": 0,
+    }
+    if observed is None:
+        return fields | {"observational_se": math.inf, "observational_dof": math.inf}
+    return fields | {
+        "observational_coef": observed.coef,
+        "observational_se": observed.se,
+        "observational_dof": observed.dof,
+    }

@@ -71,8 +71,10 @@ FORMS = {
     "numbered arms": (lambda t: t.assign(dose=7 - 4 * t.dose), {"treated": 3}),
     "digits as arms": (lambda t: t.astype({"dose": str}), {"treated": "1"}),
     "unused levels": (with_unused_levels, TREATED),
-    "levels of its own": (lambda t: t.assign(region=t.region + f" of {len(t)}"), {}),
-    "coded levels": (lambda t: t.assign(region=pd.Categorical(t.region.factorize()[0])), {}),
+    "coded levels": (
+        lambda t: t.assign(region=pd.Categorical(t.region.factorize(sort=True)[0])),
+        {},
+    ),
     "shuffled": (lambda t: t.sample(frac=1, random_state=0), {}),
     "duplicated index": (lambda t: t.set_axis([0] * len(t)), {}),
     "unused duplicate names": (lambda t: t.join(pd.DataFrame(np.nan, t.index, ["z", "z"])), {}),

@@ -175,7 +175,8 @@ def test_lookalikes_are_accepted(values, fit, log, experiment):
 
 
 def test_too_many_crossed_levels(fit, log, experiment, monkeypatch):
-    monkeypatch.setattr(factors, "MAX_FURTHER_LEVELS", 3)
-    tables = [table.astype({"site": "category"}) for table in (log, experiment)]
-    with pytest.raises(ValueError, match=r"\('region'\) may have 3 in all; got 4"):
-        fit(*tables, covariates=["site", "region"])
+    monkeypatch.setattr(factors, "MAX_FURTHER_LEVELS", 11)
+    tables = [table.assign(day=table.index % 12) for table in (log, experiment)]
+    tables = [table.astype({"site": "category", "day": "category"}) for table in tables]
+    with pytest.raises(ValueError, match=r"\('day'\) may have 11 in all; got 12"):
+        fit(*tables, covariates=["site", "day"])

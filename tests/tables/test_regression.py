@@ -1,18 +1,21 @@
 """The blocked regression against statsmodels, and against matrices written out in full."""
 
 import tracemalloc
+from types import SimpleNamespace
 
 import mpmath
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+import statsmodels.formula.api as smf
 from causaldata import cps_mixtape, nsw_mixtape
 from scipy import stats
 
 from repairkit import Evidence
 from repairkit.tables.reading import Roles, read_sample
-from repairkit.tables.regression import dof, fit_sample, least_squares
+from repairkit.tables.regression import fit_regression, jackknife, least_squares, matrix
+from repairkit.tables.standardising.plan import plain_specification
 
 BACKGROUND = ["age", "educ", "black", "hisp", "marr", "nodegree", "re74", "re75"]
 COVARIATE_SETS = [
@@ -26,9 +29,17 @@ COVARIATE_SETS = [
 ]
 
 
-def regress(table, covariates=(), cluster=None):
-    roles = Roles(treatment="dose", outcome="y", covariates=tuple(covariates), cluster=cluster)
-    return fit_sample(read_sample(table, "test", roles))
+def regress(table, covariates=(), cluster=None, weights=None):
+    """Return the regression with one effect for all rows."""
+    roles = Roles(
+        treatment="dose",
+        outcome="y",
+        covariates=tuple(covariates),
+        cluster=cluster,
+        weights=weights,
+    )
+    fit = fit_regression(plain_specification(read_sample(table, "test", roles)))
+    return SimpleNamespace(**vars(fit), coef=fit.coefs[0], se=np.linalg.norm(fit.scores[0]))
 
 
 def awkward_table(seed, rows=150):
@@ -37,6 +48,7 @@ def awkward_table(seed, rows=150):
     table = pd.DataFrame({"site": site, "x": rng.standard_normal(rows)})
     table["dose"] = (rng.random(rows) < 0.3) if seed % 2 else rng.exponential(size=rows)
     table["y"] = table.dose + table.x + np.sin(site) + rng.standard_t(4, rows)
+    table["w"] = rng.lognormal(size=rows)
     table["local"] = table.x * (site == site[0])
     levels = {
         "crossed": rng.integers(25, size=rows),
@@ -52,8 +64,9 @@ def full_matrix(table, covariates):
     return pd.get_dummies(table[["dose", *covariates]]).assign(one=1).to_numpy(float)
 
 
-def refit_without_each(table, covariates, units):
-    x, y = full_matrix(table, covariates), table.y.to_numpy()
+def refit_without_each(table, covariates, units, weights=None):
+    roots = np.sqrt(table[weights].to_numpy()) if weights else np.ones(len(table))
+    x, y = full_matrix(table, covariates) * roots[:, None], table.y.to_numpy() * roots
     coef = np.linalg.lstsq(x, y)[0][0]
     others = [np.linalg.lstsq(x[units != at], y[units != at])[0][0] for at in np.unique(units)]
     return coef, np.array(others) - coef
@@ -79,8 +92,11 @@ def test_lalonde_matches_statsmodels(covariates):
     for side, table in (("observational", log), ("experimental", trial)):
         x = sm.add_constant(table[["treat", *covariates]].astype(float))
         theirs = sm.OLS(table.re78.astype(float), x).fit(cov_type="HC3")
-        assert getattr(evidence, f"{side}_coef") == pytest.approx(theirs.params["treat"], rel=1e-10)
-        assert getattr(evidence, f"{side}_se") == pytest.approx(theirs.bse["treat"], rel=1e-10)
+        expected = pytest.approx((theirs.params["treat"], theirs.bse["treat"]), rel=1e-10)
+        ours = regress(table.assign(dose=table.treat, y=table.re78), covariates)
+        assert (ours.coef, ours.se) == expected
+        if not covariates:
+            assert (getattr(evidence, f"{side}_coef"), getattr(evidence, f"{side}_se")) == expected
 
 
 @pytest.mark.parametrize("covariates", COVARIATE_SETS, ids=str)
@@ -99,12 +115,55 @@ def test_errors_and_dof_match_refitting(seed, cluster, covariates, monkeypatch):
     assert ours.residual_dof == len(table) - np.linalg.matrix_rank(full_matrix(table, covariates))
 
 
+@pytest.mark.parametrize("covariates", COVARIATE_SETS[1::2], ids=str)
+@pytest.mark.parametrize("cluster", [None, "site"])
+@pytest.mark.parametrize("block_cells", [50, 10**5])
+def test_weighted_errors_match_refitting(block_cells, cluster, covariates, monkeypatch):
+    monkeypatch.setattr(least_squares, "_BLOCK_CELLS", block_cells)
+    monkeypatch.setattr(matrix, "_DENSE_LEVELS", 2)
+    table = awkward_table(1, rows=400 if cluster else 100)
+    table["site"] = np.where(table.site < 18, table.site // 6, table.site)
+    units = table.site.to_numpy() if cluster else np.arange(len(table))
+    coef, changes = refit_without_each(table, covariates, units, "w")
+    factor = 1 - 1 / len(changes) if cluster else 1
+    ours = regress(table, covariates, cluster, "w")
+    assert ours.coef == pytest.approx(coef, rel=1e-10)
+    assert ours.se == pytest.approx(np.sqrt(factor * changes @ changes), rel=1e-7)
+
+
+def test_weighted_dof_is_near_that_of_equally_noisy_rows():
+    table = awkward_table(1)
+    roots, x = np.sqrt(table.w.to_numpy()), full_matrix(table, ["x"])
+    kept = [roots * (np.arange(len(x)) != row) for row in range(-1, len(x))]
+    whole, *others = (np.linalg.pinv(x * at[:, None])[0] * at for at in kept)
+    form = (others - whole) @ (others - whole).T
+    exact = np.trace(form) ** 2 / np.sum(form**2)
+    assert exact < 0.6 * regress(table, ["x"]).dof
+    assert regress(table, ["x"], weights="w").dof == pytest.approx(exact, rel=0.35)
+
+
+@pytest.mark.parametrize("covariates", [["x"], ["x", "crossed"], ["x", "nested"]], ids=str)
+def test_very_many_clusters_are_close_to_the_exact_jackknife(covariates, monkeypatch):
+    rng, rows = np.random.default_rng(0), 40_000
+    site = np.where(
+        rng.random(rows) < 0.1, rng.integers(5, size=rows), rng.integers(6000, size=rows)
+    )
+    table = pd.DataFrame({"site": site, "dose": site % 3 == 0, "x": rng.standard_normal(rows)})
+    table["y"] = rng.standard_normal(6000)[site] + rng.standard_normal(rows)
+    table["crossed"] = pd.Categorical(rng.integers(20, size=rows))
+    table["nested"] = pd.Categorical(site // 6)
+    quick = regress(table, covariates, "site")
+    monkeypatch.setattr(jackknife, "_LIGHT_LEVERAGE", 0)
+    exact = regress(table, covariates, "site")
+    assert (quick.se, quick.dof) == pytest.approx((exact.se, exact.dof), rel=1e-3)
+
+
 @pytest.mark.parametrize("cluster", [None, "site"])
 @pytest.mark.parametrize("covariates", COVARIATE_SETS[:4], ids=str)
 def test_large_sample_dof_is_a_close_lower_bound(covariates, cluster, monkeypatch):
     table = awkward_table(1, rows=2000)
     exact = regress(table, covariates, cluster).dof
-    monkeypatch.setattr(dof, "EXACT_UNITS", 0)
+    monkeypatch.setattr(jackknife, "EXACT_UNITS", 0)
     assert 0.85 * exact < regress(table, covariates, cluster).dof <= exact * (1 + 1e-9)
 
 
@@ -126,16 +185,11 @@ def test_a_raw_cubic_in_years_keeps_its_digits():
 
 
 def test_variances_are_in_units_of_the_coefficient(fit, log, experiment, cheap):
-    def residuals(table, column, *regressors):
-        x = pd.get_dummies(table[["age", "region", *regressors]], drop_first=True)
-        return sm.OLS(table[column], sm.add_constant(x.astype(float))).fit()
-
-    unit = residuals(log, "dose").scale
-    pool = residuals(experiment, "y", "dose"), residuals(cheap, "y")
-    evidence, without = fit(log, experiment, cheap=cheap), fit(log, experiment)
-    assert evidence.observational_variance == pytest.approx(
-        residuals(log, "y", "dose").scale / unit
-    )
+    unit = smf.ols("dose ~ age", log).fit().scale
+    pool = smf.ols("y ~ dose * age", experiment).fit(), smf.ols("y ~ age", cheap).fit()
+    evidence, without = (fit(log, experiment, cheap=at, covariates="age") for at in (cheap, None))
+    tau = smf.ols("y ~ dose * age", log).fit().scale / unit
+    assert evidence.observational_variance == pytest.approx(tau)
     pooled = sum(part.ssr for part in pool) / sum(part.df_resid for part in pool)
     assert evidence.experimental_variance == pytest.approx(pooled / unit)
     assert (evidence.n, without.n) == (len(cheap), 0)
@@ -231,3 +285,34 @@ def test_a_computed_constant_is_ignored(experiment):
     experiment["total"] = (experiment.age / 10 + 0.3) - experiment.age / 10
     assert experiment.total.nunique() > 1
     assert regress(experiment, ["total"]).se == pytest.approx(regress(experiment).se, rel=1e-10)
+
+
+@pytest.mark.parametrize(("degree", "step"), [(3, 1), (3, 0.25), (4, 1)])
+def test_no_power_of_the_year_is_dropped(degree, step):
+    rng, names = np.random.default_rng(0), list("abcd"[:degree])
+    z = step * rng.integers(-2, 3, 500)
+    table = pd.DataFrame(
+        {"dose": rng.random(500) + z**degree, "y": rng.random(500) + 9 * z**degree}
+    )
+    centred, raw = (
+        regress(table.assign(**{name: at ** (1 + p) for p, name in enumerate(names)}), names)
+        for at in (z, z + 2021)
+    )
+    assert raw.residual_dof == 500 - degree - 2
+    assert (raw.coef, raw.se) == pytest.approx((centred.coef, centred.se), abs=0.01 * centred.se)
+
+
+@pytest.mark.parametrize("stored_as", ["float32", "float64"])
+def test_rounding_in_float32_is_not_variation(stored_as):
+    rng = np.random.default_rng(0)
+    a, b, noise = rng.normal(650, 2, (3, 300)).astype("float32")
+    table = pd.DataFrame({"a": a, "b": b, "mean": (a + b) / 2, "noise": noise}).astype(stored_as)
+    table = table.assign(dose=rng.random(300), y=rng.random(300))
+    assert regress(table, ["a", "b", "mean"]).se == pytest.approx(regress(table, ["a", "b"]).se)
+    with pytest.raises(ValueError, match="'dose' is explained by"):
+        regress(table.assign(dose=table["mean"]), ["a", "b"])
+    with pytest.raises(ValueError, match="'y' is fitted exactly"):
+        regress(table.assign(y=table["mean"]), ["a", "b"])
+    # Variation of a hundred spacings is real.
+    faint = table.assign(dose=(table["mean"] + (noise - 650) / 300).astype("float32"))
+    assert regress(faint, ["a", "b"]).se > 0

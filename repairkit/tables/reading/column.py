@@ -73,14 +73,6 @@ class Column:
         codes, used = pd.factorize(self.values[keep])
         return replace(self, values=codes, labels=[self.labels[code] for code in used])
 
-    def within_float_precision(self) -> Self:
-        """Return integers that a float would round, such as nanoseconds, less a typical one."""
-        if self.values.dtype.kind not in "iu" or abs(self.typical_value()) < 2**53:
-            return self
-        # The two halves of each integer are exact as floats.
-        high, low = (part.astype(float) for part in np.divmod(self.values, 2**32))
-        return self.with_numbers((high - np.median(high)) * 2**32 + low)
-
     def glimpse(self) -> NDArray[Any]:
         """Return up to about a thousand evenly spaced values."""
         return self.values[:: len(self.values) // 1024 + 1]

@@ -1,9 +1,13 @@
 """A table read by the roles of its columns, checked and ready for regression."""
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
+from repairkit.tables.reading import design_columns
 from repairkit.tables.reading.coding import (
     code_treatment,
     read_covariate,
@@ -13,69 +17,57 @@ from repairkit.tables.reading.coding import (
 from repairkit.tables.reading.column import Column, count_of
 from repairkit.tables.reading.frames import FrameReader
 from repairkit.tables.reading.missing import complete_rows
+from repairkit.tables.reading.roles import Roles
 from repairkit.tables.reading.screening import refuse_identifier
 
 #: Rows to spare after the coefficients are fitted.
 LEAST_SPARE_ROWS = 3
 LEAST_CLUSTERS = 5
-
-
-@dataclass(frozen=True, kw_only=True)
-class Roles:
-    """Which column plays which part."""
-
-    treatment: Hashable
-    outcome: Hashable
-    covariates: tuple[Hashable, ...] = ()
-    cluster: Hashable | None = None
-    treated: Any = None
-
-    @classmethod
-    def checked(
-        cls, treatment: Any, outcome: Any, covariates: Any, cluster: Any, treated: Any
-    ) -> Self:
-        """Return the roles, if no column has two that conflict. One covariate needs no list."""
-        if isinstance(covariates, str | bytes) or not isinstance(covariates, Iterable):
-            covariates = [] if covariates is None else [covariates]
-        covariates = list(covariates)
-        named = [("treatment", treatment), ("outcome", outcome), ("cluster", cluster)]
-        for role, name in (*named, *(("each covariate", name) for name in covariates)):
-            if not isinstance(name, Hashable):
-                raise TypeError(f"{role} must be the name of one column; got {name!r:.60}.")
-        if not isinstance(treated, Hashable):
-            raise TypeError(f"treated must be one label; got {treated!r:.60}.")
-        for role, name, other, others in (
-            ("outcome", outcome, "the treatment", [treatment]),
-            ("outcome", outcome, "the cluster", [cluster]),
-            ("outcome", outcome, "a covariate", covariates),
-            ("treatment", treatment, "a covariate", covariates),
-        ):
-            if name is not None and name in others:
-                raise ValueError(f"Column {name!r} is the {role}, so it cannot also be {other}.")
-        return cls(
-            treatment=treatment,
-            outcome=outcome,
-            covariates=tuple(dict.fromkeys(covariates)),
-            cluster=cluster,
-            treated=treated,
-        )
+#: Leaving out one row of a pair doubles the variance, so many small strata are left out whole.
+_SMALL_STRATUM, _MANY_STRATA = 4, 20
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Sample:
-    """Complete rows with a numeric outcome and treatment. A sample at one dose has no treatment."""
+    """Complete rows, with a column or None for each role. A sample at one dose has no treatment."""
 
     name: str
     outcome: Column
-    treatment: Column | None
+    treatment: Column | None = None
     covariates: list[Column]
-    cluster: Column | None
-    control_label: Any
-    notes: tuple[str, ...]
+    traits: list[Column] = field(default_factory=list)
+    cluster: Column | None = None
+    strata: Column | None = None
+    propensity: Column | None = None
+    weights: Column | None = None
+    assignment: Column | None = None
+    segment: Column | None = None
+    control_label: Any = None
+    notes: tuple[str, ...] = ()
 
     @property
     def n_rows(self) -> int:
         return len(self.outcome.values)
+
+    @property
+    def n_units(self) -> int:
+        """The number of clusters, or else of rows."""
+        return self.cluster.n_levels if self.cluster else self.n_rows
+
+    @property
+    def randomised(self) -> Column | None:
+        """The assignment if there is one, and else the treatment."""
+        return self.assignment or self.treatment
+
+    def subset(self, rows: NDArray[Any]) -> Self:
+        """Return some of the rows."""
+        changes: dict[str, Any] = {}
+        for role, held in vars(self).items():
+            if isinstance(held, Column):
+                changes[role] = held.subset(rows)
+            elif isinstance(held, list):
+                changes[role] = [column.subset(rows) for column in held]
+        return replace(self, **changes)
 
 
 def read_sample(
@@ -96,35 +88,75 @@ def read_sample(
     fixed_dose : bool, default=False
         Whether all rows have one dose. The treatment column may then be absent.
     """
-    columns = _read_columns(FrameReader(frame, name), roles, fixed_dose)
-    keep, note = complete_rows(list(columns.values()), drop=drop)
-    if keep is not None:
-        columns = {role: column.subset(keep) for role, column in columns.items()}
-    outcome, treatment = columns.pop("outcome"), columns.pop("treatment", None)
-    cluster, covariates = columns.pop("cluster", None), list(columns.values())
+    if isinstance(roles.propensity, Mapping):
+        raise TypeError("With two arms, propensity is one column or float: the treated arm's.")
+    sample = read_rows(frame, name, roles, drop=drop, fixed_dose=fixed_dose)
+    require_rows(name, sample.n_rows, 1 if fixed_dose else 2, sample.notes)
+    if not fixed_dose:
+        return check_units(code_arms(sample, roles.treated))
+    if sample.treatment and sample.treatment.values.min() != sample.treatment.values.max():
+        raise sample.treatment.error(
+            "varies, but cheap rows must all have one dose. Rows with a randomised dose belong "
+            "in the experimental sample."
+        )
+    return check_units(replace(sample, treatment=None))
+
+
+def read_rows(
+    frame: Any, name: str, roles: Roles, *, drop: bool = False, fixed_dose: bool = False
+) -> Sample:
+    """Return the complete rows, with the treatment and the assignment as they were typed."""
+    reader = FrameReader(frame, name)
+    columns = _read_roles(reader, roles, fixed_dose)
+    covariates = [read_covariate(reader, covariate) for covariate in roles.covariates]
+    keep, note = complete_rows([*columns.values(), *covariates], drop=drop)
+    others = [at for at in roles.traits if at in reader.names and at not in roles.covariates]
+    # A trait never costs a row. With gaps it cannot describe the population, and is left out.
+    traits = [read_covariate(reader, trait) for trait in others]
+    traits = [trait for trait in traits if _is_complete(trait, keep)]
     notes = (note,) if note else ()
-    require_rows(name, len(outcome.values), 1 if fixed_dose else 2, notes)
-    control_label = None
-    if treatment and fixed_dose:
-        _require_one_dose(treatment)
-    elif treatment:
-        treatment, control_label = code_treatment(treatment, roles.treated)
-    for covariate in covariates:
+    sample = Sample(name=name, covariates=covariates, traits=traits, notes=notes, **columns)
+    if keep is not None:
+        sample = sample.subset(keep)
+    if sample.weights and sample.n_rows:
+        design_columns.check_weights(sample.weights)
+    return sample
+
+
+def code_arms(sample: Sample, treated: Any) -> Sample:
+    """Return the sample with its treatment and assignment as numbers that fit its propensity."""
+    assert sample.treatment is not None
+    treatment, control_label = code_treatment(sample.treatment, treated)
+    assignment = sample.assignment and design_columns.code_assignment(
+        sample.assignment, treated, needs_order=bool(sample.propensity)
+    )
+    if sample.propensity:
+        design_columns.check_propensity(sample.propensity, assignment or treatment, sample.cluster)
+    return replace(sample, treatment=treatment, assignment=assignment, control_label=control_label)
+
+
+def check_units(sample: Sample) -> Sample:
+    """Refuse IDs as covariates, and too few clusters."""
+    cluster = sample.cluster
+    for covariate in filter(None, (*sample.covariates, sample.strata)):
         refuse_identifier(covariate)
     if cluster and cluster.n_levels < LEAST_CLUSTERS:
         raise cluster.error(
             f"has too few clusters: {cluster.n_levels}, where clustered errors need at least "
             f"{LEAST_CLUSTERS}."
         )
-    return Sample(
-        name=name,
-        outcome=outcome,
-        treatment=None if fixed_dose else treatment,
-        covariates=[covariate.within_float_precision() for covariate in covariates],
-        cluster=cluster,
-        control_label=control_label,
-        notes=notes,
-    )
+    return sample
+
+
+def ready_to_fit(sample: Sample) -> Sample:
+    """Return the rows that have weight, with small strata such as matched pairs as clusters."""
+    if sample.weights and not sample.weights.values.all():
+        sample = sample.subset(sample.weights.values > 0)
+    strata = sample.strata
+    if not strata or sample.cluster or strata.n_levels < _MANY_STRATA:
+        return sample
+    are_small = np.bincount(strata.values).max() <= _SMALL_STRATUM
+    return replace(sample, cluster=strata) if are_small else sample
 
 
 def require_rows(
@@ -139,21 +171,30 @@ def require_rows(
         )
 
 
-def _read_columns(reader: FrameReader, roles: Roles, fixed_dose: bool) -> dict[str | int, Column]:
-    columns: dict[str | int, Column] = {}
+def _read_roles(reader: FrameReader, roles: Roles, fixed_dose: bool) -> dict[str, Any]:
+    def is_wanted(role: str, *names: Hashable) -> bool:
+        return role not in roles.optional or set(names) <= set(reader.names)
+
+    columns: dict[str, Column] = {}
     if not fixed_dose or roles.treatment in reader.names:
         columns["treatment"] = read_treatment(reader, roles.treatment)
     columns["outcome"] = read_outcome(reader, roles.outcome)
-    for position, name in enumerate(roles.covariates):
-        columns[position] = read_covariate(reader, name)
     if roles.cluster is not None:
         columns["cluster"] = reader.read_labels(roles.cluster)
+    if roles.strata and is_wanted("strata", *roles.strata):
+        columns["strata"] = design_columns.read_groups(reader, roles.strata)
+    if roles.weights is not None and is_wanted("weights", roles.weights):
+        columns["weights"] = design_columns.read_numbers(reader, roles.weights, "weight")
+    if roles.assignment is not None:
+        columns["assignment"] = read_treatment(reader, roles.assignment)
+    if roles.propensity is not None:
+        randomised = columns.get("assignment") or columns["treatment"]
+        columns["propensity"] = design_columns.read_chances(reader, roles.propensity, randomised)
+    if roles.by:
+        columns["segment"] = design_columns.read_groups(reader, roles.by)
     return columns
 
 
-def _require_one_dose(treatment: Column) -> None:
-    if treatment.values.min() != treatment.values.max():
-        raise treatment.error(
-            "varies, but cheap rows must all have one dose. Rows with a randomised dose belong "
-            "in the experimental sample."
-        )
+def _is_complete(column: Column, keep: NDArray[np.bool_] | None) -> bool:
+    present, _ = complete_rows([column], drop=True)
+    return present is None or (keep is not None and bool(present[keep].all()))

@@ -1,22 +1,19 @@
 """Categorical covariates, projected out without ever building their dummy columns."""
 
 from itertools import accumulate, combinations
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import linalg
 
 from repairkit.tables.reading.column import Column, quote
+from repairkit.tables.regression.specification import Rows
 from repairkit.validation import Array
-
-Rows: TypeAlias = slice | NDArray[np.intp]
 
 #: Limits on the categoricals beside the largest: their levels, and those times the largest's.
 MAX_FURTHER_LEVELS = 4000
 MAX_CROSSED_LEVELS = 40_000_000
+#: A level is redundant if the others leave less than this share of its weight.
 _REDUNDANT = 1e-9
-_SUM_ROWS = 65536
 
 
 class Factors:
@@ -27,24 +24,24 @@ class Factors:
 
     Attributes
     ----------
-    codes, counts : ndarray
-        The absorbed level of each row, and the number of rows of each level.
+    codes, totals : ndarray
+        The absorbed level of each row, and the weight of each level.
     n_further : int
         The dimension that the other columns add.
     """
 
-    def __init__(self, columns: list[Column]) -> None:
+    def __init__(self, columns: list[Column], weights: Array | None) -> None:
         absorbed, *self._further = sorted(columns, key=lambda column: -column.n_levels)
-        self._absorbed = absorbed
+        self._absorbed, self._weights = absorbed, weights
         self.codes = absorbed.values
-        self.counts = np.bincount(self.codes)
+        self.totals = np.bincount(self.codes, weights)
         edges = [0, *accumulate(column.n_levels for column in self._further)]
         self._spans = list(map(slice, edges, edges[1:]))
         self._refuse_too_many(edges[-1])
         self._shares = np.empty((absorbed.n_levels, edges[-1]))
         for column, span in zip(self._further, self._spans, strict=True):
             np.divide(
-                _cross_table(absorbed, column), self.counts[:, None], out=self._shares[:, span]
+                self._cross_table(absorbed, column), self.totals[:, None], out=self._shares[:, span]
             )
         self._loadings = self._orthonormalise() if self._further else np.empty((0, 0))
         self._mean_loadings = self._shares @ self._loadings
@@ -53,38 +50,48 @@ class Factors:
         # products between levels, which can be looked up.
         self._level_products = self._loadings @ self._loadings.T
         self._mean_products = self._mean_loadings @ self._loadings.T
-        self._own_leverage = 1 / self.counts + np.vecdot(self._mean_loadings, self._mean_loadings)
+        self._mean_squares = np.vecdot(self._mean_loadings, self._mean_loadings)
 
-    def effects(self, columns: list[NDArray[Any]], shifts: Array) -> tuple[list[Array], Array]:
-        """Fit each shifted column on the dummies.
+    def empty_sums(self, width: int) -> list[Array]:
+        """Return, for each categorical, zeros of shape (width, levels)."""
+        return [np.zeros((width, by.n_levels)) for by in (self._absorbed, *self._further)]
+
+    def add_sums(self, sums: list[Array], rows: Rows, block: Array) -> None:
+        """Add a block of shape (columns, rows) to the sums of its levels."""
+        for column, table in zip((self._absorbed, *self._further), sums, strict=True):
+            codes = column.values[rows].astype(np.intp, copy=False)
+            for totals, values in zip(table, block, strict=True):
+                np.add.at(totals, codes, values)
+
+    def effects(self, sums: list[Array]) -> tuple[list[Array], Array]:
+        """Fit some columns on the dummies, given their weighted sums in each level.
 
         Returns
         -------
         effects : list of ndarray
             For each categorical, a table of shape (columns, levels).
         explained : ndarray
-            The sum of squares of each column's fit.
+            The cross-products of the columns' fits.
         """
-        sums = [_level_sums(by, columns, shifts) for by in (self._absorbed, *self._further)]
-        means = sums[0] / self.counts
-        further_sums = np.hstack([np.empty((len(columns), 0)), *sums[1:]])
+        means = sums[0] / self.totals
+        further_sums = np.hstack([np.empty((len(means), 0)), *sums[1:]])
         coordinates = (further_sums - sums[0] @ self._shares) @ self._loadings
         further = coordinates @ self._loadings.T
-        explained = np.vecdot(means, sums[0]) + np.vecdot(coordinates, coordinates)
+        explained = means @ sums[0].T + coordinates @ coordinates.T
         means -= further @ self._shares.T
         return [means, *(further[:, span].copy() for span in self._spans)], explained
 
     def subtract(self, effects: list[Array], rows: Rows, block: Array) -> None:
         """Take the fitted effects off a block of shape (columns, rows), in place."""
         for column, table in zip((self._absorbed, *self._further), effects, strict=True):
-            block -= table.take(column.values[rows], axis=1)
+            block -= table.take(column.values[rows], axis=1, mode="clip")
 
-    def leverage(self, rows: Rows) -> Array:
-        """Return the diagonal of the dummies' hat matrix."""
+    def further_leverage(self, rows: Rows) -> Array:
+        """Return the squared length of each row of `further_basis`."""
         codes = self.codes[rows]
-        leverage: Array = self._own_leverage[codes]
+        leverage: Array = self._mean_squares[codes]
         placed = zip(self._further, self._spans, strict=True)
-        levels = [column.values[rows] + span.start for column, span in placed]
+        levels = [column.values[rows].astype(np.intp) + span.start for column, span in placed]
         for one in levels:
             leverage += self._level_products[one, one] - 2 * self._mean_products[codes, one]
         for one, other in combinations(levels, 2):
@@ -100,12 +107,14 @@ class Factors:
         return basis.T
 
     def _orthonormalise(self) -> Array:
-        counts = np.concatenate([np.bincount(column.values) for column in self._further])
+        counts = np.concatenate(
+            [np.bincount(column.values, self._weights) for column in self._further]
+        )
         gram = np.diag(counts.astype(float))
         placed = zip(self._further, self._spans, strict=True)
         for (one, one_span), (other, other_span) in combinations(placed, 2):
-            gram[one_span, other_span] = _cross_table(one, other)
-        gram -= (self._shares.T * self.counts) @ self._shares
+            gram[one_span, other_span] = self._cross_table(one, other)
+        gram -= (self._shares.T * self.totals) @ self._shares
         scale = counts**-0.5
         # Pivoted Cholesky reads the upper triangle, and leaves the redundant levels to the end.
         root, pivots, rank, _ = linalg.lapack.dpstrf(gram * scale * scale[:, None], tol=_REDUNDANT)
@@ -126,18 +135,7 @@ class Factors:
                 f"got {further_levels:,}. Merge rare levels, or leave a column out."
             )
 
-
-def _cross_table(one: Column, other: Column) -> NDArray[np.intp]:
-    cells = one.values * other.n_levels + other.values
-    return np.bincount(cells, minlength=one.n_levels * other.n_levels).reshape(one.n_levels, -1)
-
-
-def _level_sums(by: Column, columns: list[NDArray[Any]], shifts: Array) -> Array:
-    sums = np.zeros((len(columns), by.n_levels))
-    step = max(_SUM_ROWS, by.n_levels)
-    for start in range(0, len(by.values), step):
-        rows = slice(start, start + step)
-        for total, values, shift in zip(sums, columns, shifts, strict=True):
-            shifted = np.subtract(values[rows], shift, dtype=float)
-            total += np.bincount(by.values[rows], shifted, by.n_levels)
-    return sums
+    def _cross_table(self, one: Column, other: Column) -> Array:
+        cells = one.values.astype(np.intp) * other.n_levels + other.values
+        totals = np.bincount(cells, self._weights, one.n_levels * other.n_levels)
+        return np.asarray(totals, dtype=float).reshape(one.n_levels, -1)

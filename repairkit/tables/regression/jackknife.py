@@ -4,88 +4,164 @@ With w the treatment's unit residual and H the hat matrix, leaving out unit g mo
 in proportion to aᵀe, where a = (I − H_gg)⁺w over the unit's rows. Nothing is refitted.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from repairkit.tables.reading.column import Column
-from repairkit.tables.regression.factors import Factors, Rows
+from repairkit.tables.regression.cells import Cells
 from repairkit.tables.regression.least_squares import FittedRows, LeastSquares
+from repairkit.tables.regression.specification import Indices, Rows
+from repairkit.tables.regression.unit_sums import RIDGE, UnitSums, freedom_of, row_terms
 from repairkit.validation import Array
 
-Indices: TypeAlias = NDArray[np.intp]
+#: Past this many units, the errors skip terms that are too small to matter there.
+EXACT_UNITS = 5000
+#: If H_gg's rows interact by less than this, they are left out one at a time. With two such
+#: limits, on the basis and on the absorbed levels, that moves a cluster's score by at most 1%.
+_LIGHT_LEVERAGE = 0.005
 
-#: Stands in for a pseudo-inverse. A level that only one unit has makes I − H_gg singular, in a
-#: direction where both w and e vanish.
-RIDGE = 1e-11
 
-
-class Units(NamedTuple):
-    """Some whole units: their rows, each row's figures as in a `FittedRows`, and its entry of a."""
+class Solution(NamedTuple):
+    """The vector a of some units, whose rows begin at ``starts`` unless each has one."""
 
     rows: Rows
-    dose: Array
-    residual: Array
-    leverage: Array
-    weights: Array
-    #: The first row of each cluster, or None if each row is a unit.
+    a: Array
     starts: Indices | None
     #: Returns the projection of each unit's a on the basis, with one column for each unit.
     project: Callable[[], Array]
 
-    def total(self, values: Array) -> Array:
-        """Sum over each unit's rows."""
-        return _total(values, self.starts)
+
+class Units(NamedTuple):
+    """Some whole units."""
+
+    #: Their rows, or their clusters' codes.
+    ids: Rows
+    sums: UnitSums
+    #: The rows of each cluster, or None if each row is a unit.
+    sizes: Indices | None
+    #: For single rows, 1 less their leverage.
+    freedom: Array | float
+    #: None only past `EXACT_UNITS`.
+    solution: Solution | None
 
 
 def leave_out(regression: LeastSquares) -> Iterator[Units]:
     """Yield every unit of the sample once: its clusters if it has any, and else its rows."""
     cluster = regression.sample.cluster
-    if cluster:
-        yield from _leave_out_clusters(regression, cluster)
+    if cluster is None:
+        for rows in regression.slices():
+            block = regression.block(rows)
+            freedom = freedom_of(block.leverage)
+            a = block.responses[0] / freedom
+            sums = row_terms(regression, block.responses, freedom, block.weights, a)
+            solution = Solution(rows, a, None, partial(_project, block, a, None))
+            yield Units(rows, sums, None, freedom, solution)
         return
+    sizes = np.bincount(cluster.values)
+    pending = np.arange(len(sizes))
+    if len(sizes) > EXACT_UNITS:
+        pending = yield from _leave_out_light_clusters(regression, cluster, sizes)
+    if len(pending):
+        yield from _leave_out_clusters(regression, cluster, sizes, pending)
+
+
+def _project(block: FittedRows, a: Array, starts: Indices | None) -> Array:
+    products = block.basis * a
+    return products if starts is None else np.add.reduceat(products, starts, axis=-1)
+
+
+def _leave_out_light_clusters(
+    regression: LeastSquares, cluster: Column, sizes: Indices
+) -> Generator[Units, None, Indices]:
+    """Yield the clusters whose rows barely interact, with no sorting. Return the other ones."""
+    expected_leverage = sizes * (regression.basis_width / sizes.sum())
+    is_light = ~_holds_much_of_a_level(regression, cluster) & (expected_leverage < _LIGHT_LEVERAGE)
+    if 2 * sizes[is_light].sum() < sizes.sum():
+        return np.arange(len(sizes))
+    totals, leverage = None, np.zeros(len(sizes))
     for rows in regression.slices():
-        block = regression.block(rows)
-        yield _units(rows, block, block.dose / np.maximum(1 - block.leverage, RIDGE), None)
+        block, codes = regression.block(rows), cluster.values[rows]
+        freedom = freedom_of(block.leverage)
+        a = block.responses[0] / freedom
+        terms = row_terms(regression, block.responses, freedom, block.weights, a)
+        totals = totals or terms.map(lambda term: np.zeros((*term.shape[:-1], len(sizes))))
+        sums = (leverage, *totals.scores, *totals[1:])
+        for total, term in zip(
+            sums, (block.basis_leverage, *terms.scores, *terms[1:]), strict=True
+        ):
+            np.add.at(total, codes, term)
+    assert totals is not None
+    is_light &= leverage < _LIGHT_LEVERAGE
+    light = np.flatnonzero(is_light)
+    yield Units(light, totals.map(lambda total: total[..., light]), sizes[light], 1.0, None)
+    return np.flatnonzero(~is_light)
 
 
-def _total(values: Array, starts: Indices | None) -> Array:
-    return values if starts is None else np.add.reduceat(values, starts, axis=-1)
+def _holds_much_of_a_level(regression: LeastSquares, cluster: Column) -> np.ndarray:
+    """Return which clusters have several rows in an absorbed level, and much of that level."""
+    holds = np.zeros(cluster.n_levels, dtype=bool)
+    if factors := regression.factors:
+        counts = np.bincount(factors.codes)
+        cells = cluster.values.astype(np.min_scalar_type(len(holds) * len(counts))) * len(counts)
+        np.add(cells, factors.codes, out=cells, casting="unsafe")
+        cells.sort()
+        shared, repeats = np.unique(cells[1:][cells[1:] == cells[:-1]], return_counts=True)
+        clusters, levels = np.divmod(shared, len(counts))
+        is_much = repeats > _LIGHT_LEVERAGE * counts[levels]
+        holds[clusters[is_much]] = True
+    return holds
 
 
-def _units(rows: Rows, block: FittedRows, weights: Array, starts: Indices | None) -> Units:
-    def project() -> Array:
-        return _total(block.basis * weights, starts)
-
-    return Units(rows, block.dose, block.residual, block.leverage, weights, starts, project)
-
-
-def _leave_out_clusters(regression: LeastSquares, cluster: Column) -> Iterator[Units]:
-    order, sizes = _group_by_size(regression, cluster)
+def _leave_out_clusters(
+    regression: LeastSquares, cluster: Column, sizes: Indices, codes: Indices
+) -> Iterator[Units]:
+    codes = codes[np.argsort(sizes[codes], kind="stable")]
+    order, sizes = _rows_in_order(regression, cluster, codes), sizes[codes]
     edges = np.append(0, np.cumsum(sizes))
     n_small = np.count_nonzero(sizes <= max(regression.block_rows, regression.basis_width))
     cuts = np.searchsorted(edges, np.arange(0, edges[n_small], regression.block_rows))
-    for first, last in pairwise(np.unique(np.append(cuts, n_small))):
+    for first, last in pairwise(np.union1d(cuts, np.arange(n_small, len(sizes) + 1))):
         rows, starts = order[edges[first] : edges[last]], edges[first:last] - edges[first]
-        block = regression.block(rows)
-        if regression.factors:
-            cells = _Cells(regression.factors, rows, starts)
-            weights = cells.inflate(_solve(cells.inflate(block.basis), sizes[first:last]))
+        weights = None if regression.weights is None else regression.weights[rows]
+        cells = Cells(regression.factors, rows, starts, weights) if regression.factors else None
+        if first < n_small:
+            block = regression.block(rows)
+            responses, leverage = block.responses, block.leverage
+            a = _solve(cells.inflate(block.basis) if cells else block.basis, sizes[first:last])
+            a = cells.inflate(a) if cells else a
+            project: Callable[[], Array] = partial(_project, block, a, starts)
         else:
-            weights = _solve(block.basis, sizes[first:last])
-        yield _units(rows, block, weights, starts)
-    for start, stop in pairwise(edges[n_small:]):
-        yield _leave_out_large_cluster(regression, order[start:stop])
+            responses, leverage, a, project = _solve_large_cluster(regression, rows, cells)
+        terms = row_terms(regression, responses, freedom_of(leverage), weights, a)
+        sums = terms.map(partial(np.add.reduceat, indices=starts, axis=-1))
+        solution = Solution(rows, a, starts, project)
+        yield Units(codes[first:last], sums, sizes[first:last], 1.0, solution)
 
 
-def _leave_out_large_cluster(regression: LeastSquares, rows: Indices) -> Units:
+def _rows_in_order(regression: LeastSquares, cluster: Column, codes: Indices) -> Indices:
+    """Return the rows of some clusters, by cluster and then by absorbed level."""
+    ranks = np.full(cluster.n_levels, len(codes))
+    ranks[codes] = np.arange(len(codes))
+    keys = ranks[cluster.values]
+    rows = np.flatnonzero(keys < len(codes)) if len(codes) < len(ranks) else slice(None)
+    keys = keys[rows]
+    if factors := regression.factors:
+        keys *= len(factors.totals)
+        keys += factors.codes[rows]
+    # A stable sort keeps rows in their order in memory, and is a radix sort on small integers.
+    order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
+    return order if isinstance(rows, slice) else rows[order]
+
+
+def _solve_large_cluster(
+    regression: LeastSquares, rows: Indices, cells: Cells | None
+) -> tuple[Array, Array, Array, Callable[[], Array]]:
     """Do as `_solve` does, in two passes that never hold the cluster's whole basis."""
-    parts = list(regression.slices(len(rows)))
-    starts, width = np.zeros(1, dtype=np.intp), regression.basis_width
-    cells = _Cells(regression.factors, rows, starts) if regression.factors else None
+    parts, width = list(regression.slices(len(rows))), regression.basis_width
     gram, sums = np.zeros((width, width)), np.zeros((width, len(cells.starts) if cells else 0))
     for part in parts:
         basis = regression.block(rows[part]).basis
@@ -96,68 +172,15 @@ def _leave_out_large_cluster(regression: LeastSquares, rows: Indices) -> Units:
         sums *= np.sqrt(cells.gains(power=1))
         gram += sums @ sums.T
     combination = _solve_gram(gram[None])[0]
-    figures = np.empty((4, len(rows)))
+    responses = np.empty((len(regression.lengths), len(rows)))
+    leverage, a = np.empty((2, len(rows)))
     for part in parts:
         block = regression.block(rows[part])
-        figures[:, part] = (
-            block.dose,
-            block.residual,
-            block.leverage,
-            combination.T[0] @ block.basis,
-        )
-    dose, residual, leverage, weights = figures
+        responses[:, part], leverage[part] = block.responses, block.leverage
+        a[part] = combination.T[0] @ block.basis
     if cells:
-        weights = cells.inflate(weights, power=1)
-    return Units(rows, dose, residual, leverage, weights, starts, lambda: gram @ combination)
-
-
-def _group_by_size(regression: LeastSquares, cluster: Column) -> tuple[Indices, Indices]:
-    """Order the rows by cluster size, then cluster, then absorbed level. Return the sizes too."""
-    sizes = np.bincount(cluster.values)
-    by_size = np.argsort(sizes, kind="stable")
-    ranks = np.empty_like(by_size)
-    ranks[by_size] = np.arange(len(sizes))
-    keys = ranks[cluster.values]
-    if regression.factors:
-        keys *= len(regression.factors.counts)
-        keys += regression.factors.codes
-    # A stable sort keeps rows in their order in memory, and is a radix sort on small integers.
-    return np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable"), sizes[by_size]
-
-
-class _Cells:
-    """The runs of rows that share a cluster and an absorbed level.
-
-    The absorbed levels' part of (I − H_gg)^(−1/2) only scales each cell's mean, so it needs no
-    matrix.
-    """
-
-    def __init__(self, factors: Factors, rows: Indices, cluster_starts: Indices) -> None:
-        codes = factors.codes[rows]
-        is_start = np.append(True, codes[1:] != codes[:-1])
-        is_start[cluster_starts] = True
-        self.starts = np.flatnonzero(is_start)
-        self._sizes = np.diff(self.starts, append=len(codes))
-        left = 1 - self._sizes / factors.counts[codes[self.starts]]
-        # A level that lies wholly in one cluster was centred there, so it needs no scaling.
-        self._left = np.where(left > 0, left, 1.0)
-
-    def gains(self, power: float) -> Array:
-        """Return the share of its cell's sum that (I − H_gg)^(−power) adds to a row."""
-        gains: Array = (self._left**-power - 1) / self._sizes
-        return gains
-
-    def inflate(self, values: Array, power: float = 0.5) -> Array:
-        sums = _total(values, self.starts)
-        inflated: Array = np.repeat(sums * self.gains(power), self._sizes, axis=-1)
-        inflated += values
-        return inflated
-
-    def add_sums(self, sums: Array, values: Array, offset: int) -> None:
-        """Add the rows that begin at ``offset`` to the sums of their cells."""
-        first, last = np.searchsorted(self.starts, [offset + 1, offset + values.shape[1]])
-        starts = np.append(0, self.starts[first:last] - offset)
-        sums[:, first - 1 : last] += _total(values, starts)
+        a = cells.inflate(a, power=1)
+    return responses, leverage, a, lambda: gram @ combination
 
 
 def _solve(basis: Array, sizes: Indices) -> Array:
@@ -171,10 +194,10 @@ def _solve(basis: Array, sizes: Indices) -> Array:
         parts = basis[:, start:stop].reshape(width, count, size).transpose(1, 2, 0)
         if size <= width:
             remainder = (1 + RIDGE) * np.eye(size) - parts @ parts.mT
-            weights = np.linalg.solve(remainder, parts[:, :, -1:])
+            a = np.linalg.solve(remainder, parts[:, :, -1:])
         else:
-            weights = parts @ _solve_gram(parts.mT @ parts)
-        pieces.append(weights.ravel())
+            a = parts @ _solve_gram(parts.mT @ parts)
+        pieces.append(a.ravel())
         start = stop
     return np.concatenate(pieces)
 

@@ -7,8 +7,10 @@ import numpy as np
 from scipy import linalg
 
 from repairkit.tables.reading.column import quote
-from repairkit.tables.reading.sample import Sample, require_rows
-from repairkit.tables.regression.factors import Factors, Rows
+from repairkit.tables.reading.sample import require_rows
+from repairkit.tables.regression.factors import Factors
+from repairkit.tables.regression.matrix import DenseColumns
+from repairkit.tables.regression.specification import Rows, Specification
 from repairkit.validation import Array
 
 #: A block of this many numbers stays in the processor's cache.
@@ -17,80 +19,89 @@ _BLOCK_CELLS = 98304
 _BASIS_CELLS = 2**20
 #: Below this eigenvalue of the correlations, cross-products lose digits and QR takes over.
 _WELL_CONDITIONED = 1e-5
-#: A covariate is dropped if the others leave less than this share of its length.
-_REDUNDANT = 1e-7
+#: If the categoricals leave less than this share of a column's squares, a second pass is needed.
+_MOSTLY_ABSORBED = 1e-3
 #: The treatment is refused if the covariates leave less than this share of its length.
 _EXPLAINED = 1e-5
-#: The share of a column's length that our own arithmetic can leave behind as rounding.
-_ROUNDING = 1e-12
-#: A column that was computed, such as a sum of shares, may be off by this many float spacings.
-_COMPUTED_SPACINGS = 32
+#: Each column gets this share of its rounding in a direction of its own, so that R is invertible.
+_JITTER = 1e-6
 
 
 class FittedRows:
-    """Some rows of the fitted regression. Over all rows, each variable has length 1.
+    """Some rows of the fitted regression, each multiplied by the root of its weight.
 
     Attributes
     ----------
-    dose, residual : ndarray
-        The treatment's residual on the covariates, and the outcome's on everything.
-    leverage : ndarray
-        The diagonal of the hat matrix.
+    responses : ndarray
+        In its rows: the dose's residual on all other regressors, which is in proportion to each
+        row's part in the coefficient; the dose's residual on the covariates alone; and each
+        outcome's residual. Over the whole sample, each has length 1.
+    leverage, basis_leverage : ndarray
+        The diagonal of the hat matrix, and the part of it that is due to `basis`.
+    weights : ndarray or None
+        The rows' weights.
     """
 
-    def __init__(self, variables: Array, factors: Factors | None, rows: Rows) -> None:
-        self._numeric, self._factors, self._rows = variables[:-1], factors, rows
-        self.dose, self.residual = variables[-2:]
-        self.leverage = np.einsum("ij,ij->j", self._numeric, self._numeric)
-        if factors:
-            self.leverage += factors.leverage(rows)
+    def __init__(self, regression: "LeastSquares", rows: Rows) -> None:
+        self._factors, self._rows = regression.factors, rows
+        self.weights = None if regression.weights is None else regression.weights[rows]
+        variables = regression.transform @ regression.load(rows)
+        self._dense = variables[: regression.dense_rank]
+        self.responses = variables[regression.dense_rank - 1 :]
+        self.leverage = self.basis_leverage = np.einsum("ij,ij->j", self._dense, self._dense)
+        if self._factors:
+            weights = 1.0 if self.weights is None else self.weights
+            if self._factors.n_further:
+                self.basis_leverage += weights * self._factors.further_leverage(rows)
+            totals = self._factors.totals[self._factors.codes[rows]]
+            self.leverage = self.basis_leverage + weights / totals
 
     @cached_property
     def basis(self) -> Array:
-        """Orthonormal regressors beside the absorbed levels, one in each row, with `dose` last."""
-        if self._factors and self._factors.n_further:
-            return np.vstack([self._factors.further_basis(self._rows), self._numeric])
-        return self._numeric
+        """Orthonormal regressors beside the absorbed levels, one in each row, the dose last."""
+        if not (self._factors and self._factors.n_further):
+            return self._dense
+        further = self._factors.further_basis(self._rows)
+        if self.weights is not None:
+            further *= np.sqrt(self.weights)
+        return np.vstack([further, self._dense])
 
 
 class LeastSquares:
-    """The regression of a sample's outcome on its treatment, an intercept and its covariates.
+    """A solved regression.
 
     Attributes
     ----------
-    coef : float
-        The treatment's coefficient; 0 in a sample at one dose.
-    dose_length, residual_length : float
-        The Euclidean lengths of the treatment's residual on the covariates, and of the outcome's
-        on everything.
-    residual_dof : int
-        The rows less the rank.
+    coefs : ndarray of shape (outcomes,)
+        The dose's coefficients; 0 in a sample at one dose.
+    modifier_coefs : dict
+        For each modifier, the coefficients of its columns, with shape (outcomes, width).
+    lengths : ndarray
+        The Euclidean length of each row of `FittedRows.responses`, before it was set to 1.
+    residual_dof, dose_dof : int
+        The rows less the rank of all regressors, and less that of the covariates.
+    weights : ndarray or None
+        The rows' weights, with mean 1.
     factors : Factors or None
-        The categorical covariates.
+        The categorical covariates that are absorbed.
+    transform : ndarray
+        The combinations of the loaded columns that `FittedRows` holds. The first ``dense_rank``
+        are orthonormal regressors.
     block_rows, basis_width : int
         How many rows to ask of `block` at once, and how many regressors its basis has.
     """
 
-    def __init__(self, sample: Sample) -> None:
-        self.sample = sample
-        categorical = [column for column in sample.covariates if column.n_levels > 1]
-        numeric = [column for column in sample.covariates if column.labels is None]
-        numeric += [column for column in (sample.treatment, sample.outcome) if column]
-        self._columns = [column.values for column in numeric]
-        # Shifting by a value of the column is exact for nearby values, and zeroes a constant.
-        self._shifts = np.array([column.typical_value() for column in numeric])
-        self.factors = Factors(categorical) if categorical else None
-        explained = np.zeros(len(numeric))
-        if self.factors:
-            self._effects, explained = self.factors.effects(self._columns, self._shifts)
-        else:
-            self._columns.insert(0, np.broadcast_to(1.0, sample.n_rows))
-            self._shifts, explained = np.append(0.0, self._shifts), np.append(0.0, explained)
-        width, further = len(self._columns), self.factors.n_further if self.factors else 0
-        self._n_controls = width - (2 if sample.treatment else 1)
+    def __init__(self, specification: Specification) -> None:
+        self.specification, self.sample = specification, specification.sample
+        weights = specification.weights
+        self.weights = None if weights is None else weights / weights.mean()
+        self._columns = columns = DenseColumns(specification)
+        self.factors = Factors(columns.absorbed, self.weights) if columns.absorbed else None
+        self._effects: list[Array] = []
+        width, further = columns.width, self.factors.n_further if self.factors else 0
         self.block_rows = max(min(_BLOCK_CELLS // width, _BASIS_CELLS // (further + 1)), 4 * width)
-        self._solve(*self._compress(explained))
-        self.basis_width = further + len(self._transform) - 1
+        self._solve(*self._compress())
+        self.basis_width = further + self.dense_rank
 
     def slices(self, n_rows: int | None = None) -> Iterator[slice]:
         """Yield so many rows, by default all, a block at a time."""
@@ -99,30 +110,48 @@ class LeastSquares:
 
     def block(self, rows: Rows) -> FittedRows:
         """Return the regressors, residuals and leverages of some rows."""
-        return FittedRows(self._transform @ self._load(rows), self.factors, rows)
+        return FittedRows(self, rows)
 
-    def _load(self, rows: Rows) -> Array:
-        """Return the numeric columns, shifted and free of the categoricals."""
-        block = np.empty((len(self._columns), len(self._columns[0][rows])))
-        for out, values, shift in zip(block, self._columns, self._shifts, strict=True):
-            np.subtract(values[rows], shift, out=out, dtype=float)
-        if self.factors:
+    def load(self, rows: Rows) -> Array:
+        """Return the dense columns, free of the absorbed categoricals and weighted."""
+        block = self._columns.load(rows)
+        if self.factors and self._effects:
             self.factors.subtract(self._effects, rows, block)
+        if self.weights is not None:
+            block *= np.sqrt(self.weights[rows])
         return block
 
-    def _compress(self, explained: Array) -> tuple[Array, Array, Array]:
+    def _cross_products(self) -> tuple[Array, Array]:
+        """Fit what is left of the categoricals' effects, in one pass over the rows.
+
+        Return the cross-products of the columns after that, and their sums of squares before it.
+        """
+        width, factors = self._columns.width, self.factors
+        gram, sums = np.zeros((width, width)), factors.empty_sums(width) if factors else []
+        for rows in self.slices():
+            block = self.load(rows)
+            gram += block @ block.T
+            if factors:
+                if self.weights is not None:
+                    block *= np.sqrt(self.weights[rows])
+                factors.add_sums(sums, rows, block)
+        if not factors:
+            return gram, gram.diagonal()
+        effects, explained = factors.effects(sums)
+        self._effects = list(map(np.add, self._effects, effects)) if self._effects else effects
+        return gram - explained, gram.diagonal()
+
+    def _compress(self) -> tuple[Array, Array, Array]:
         """Return a few rows with the cross-products of all, and two lengths for each column.
 
         The first is its length before the categoricals were taken out, and the second is the
         length that rounding alone could give it.
         """
-        gram = np.zeros((len(self._columns),) * 2)
-        for block in map(self._load, self.slices()):
-            gram += block @ block.T
-        lengths, spreads = np.sqrt(gram.diagonal()), np.sqrt(gram.diagonal() + explained)
-        spacing = np.finfo(float).eps * np.abs(self._shifts) * self.sample.n_rows**0.5
-        floors = _ROUNDING * spreads + 2 * spacing
-        floors[: self._n_controls] += _COMPUTED_SPACINGS * spacing[: self._n_controls]
+        gram, squares = self._cross_products()
+        if (gram.diagonal() < _MOSTLY_ABSORBED * squares).any():
+            gram, _ = self._cross_products()
+        lengths, spreads = np.sqrt(gram.diagonal().clip(0)), np.sqrt(squares)
+        floors = self._columns.rounding(spreads)
         varies = lengths > floors
         scale = lengths[varies]
         strengths, directions = np.linalg.eigh(gram[varies][:, varies] / scale / scale[:, None])
@@ -130,7 +159,7 @@ class LeastSquares:
             root = (directions * np.sqrt(strengths)).T * scale
         else:
             root = np.empty((0, len(scale)))
-            for block in map(self._load, self.slices()):
+            for block in map(self.load, self.slices()):
                 stacked = np.hstack([root.T, block[varies]]).T
                 root = linalg.qr(stacked, mode="raw", overwrite_a=True, check_finite=False)[1]
         compressed = np.zeros((len(root), len(gram)))
@@ -138,50 +167,89 @@ class LeastSquares:
         return compressed, spreads, floors
 
     def _solve(self, compressed: Array, spreads: Array, floors: Array) -> None:
-        """Find the combinations of the loaded columns that `block` returns."""
-        sample, identity = self.sample, np.eye(compressed.shape[1])
-        n_controls = self._n_controls
-        lengths = np.linalg.norm(compressed[:, :n_controls], axis=0)
-        controls = identity[:n_controls][lengths > 0] / lengths[lengths > 0, None]
-        _, sizes, directions = np.linalg.svd(compressed @ controls.T, full_matrices=False)
-        controls = directions[sizes > _REDUNDANT] @ controls / sizes[sizes > _REDUNDANT, None]
-        self._count_rows(len(controls) + bool(sample.treatment))
+        """Find the coefficients, and the combinations of loaded columns that `block` returns."""
+        columns, dose = self._columns, self.sample.randomised
+        identity = np.eye(columns.width)
+        kept, controls = _orthonormal_controls(compressed, floors, columns.n_controls)
+        n_covariates = int(np.sum(kept < columns.n_covariates))
+        self._count_rows(n_covariates, len(kept) + bool(dose))
 
-        basis = controls @ compressed.T
-        dose, residual = np.zeros(len(identity)), identity[-1]
-        residual = residual - basis @ compressed[:, -1] @ controls
-        self.coef, self.dose_length = 0.0, 0.0
-        if sample.treatment:
-            dose = identity[-2] - basis @ compressed[:, -2] @ controls
-            self.dose_length = float(np.linalg.norm(compressed @ dose))
-            if self.dose_length <= _EXPLAINED * spreads[-2] + floors[-2]:
-                raise sample.treatment.error(self._why_no_dose())
-            dose /= self.dose_length
-            projection = float((compressed @ dose) @ (compressed @ residual))
-            self.coef, residual = projection / self.dose_length, residual - projection * dose
-        self.residual_length = float(np.linalg.norm(compressed @ residual))
-        if self.residual_length <= floors[-1]:
-            cause = "is fitted exactly by the other columns" if spreads[-1] else "is constant"
-            raise sample.outcome.error(f"{cause}, so there is no noise to measure errors by.")
-        self._transform = np.vstack([controls, dose, residual / self.residual_length])
+        def residuals(of: Array, on: Array) -> Array:
+            # The second step removes what nearly collinear columns let through the first.
+            for _ in range(2):
+                of = of - (of @ compressed.T) @ (compressed @ on.T) @ on
+            return of
 
-    def _count_rows(self, numeric_rank: int) -> None:
+        def length(combinations: Array) -> Array:
+            return np.asarray(np.linalg.norm(combinations @ compressed.T, axis=-1))
+
+        def is_rounding(combination: Array) -> bool:
+            return bool(length(combination) <= np.linalg.norm(combination * floors))
+
+        doses = np.zeros((2, columns.width))
+        regressors = controls
+        if dose:
+            own = identity[columns.n_controls]
+            doses[:] = residuals(own, controls), residuals(own, controls[:n_covariates])
+            if is_rounding(doses[0]) or length(doses[0]) <= _EXPLAINED * (own @ spreads):
+                raise dose.error(self._why_no_dose())
+            regressors = np.vstack([controls, doses[0] / length(doses[0])])
+        outcomes = residuals(identity[columns.n_regressors :], regressors)
+        if is_rounding(outcomes[0]):
+            varies = spreads[columns.n_regressors]
+            cause = "is fitted exactly by the other columns" if varies else "is constant"
+            outcome = self.specification.outcomes[0]
+            raise outcome.error(f"{cause}, so there is no noise to measure errors by.")
+
+        self.coefs = -outcomes[:, columns.n_controls] * bool(dose)
+        edges = np.cumsum([columns.n_covariates, *(term.width for term in columns.modifiers)])
+        spans = zip(columns.modifiers, edges, edges[1:], strict=False)
+        self.modifier_coefs = {term: -outcomes[:, start:stop] for term, start, stop in spans}
+        responses = np.vstack([doses, outcomes])
+        self.lengths = length(responses)
+        responses /= np.where(self.lengths > 0, self.lengths, 1.0)[:, None]
+        self.transform, self.dense_rank = np.vstack([controls, responses]), len(controls) + 1
+
+    def _count_rows(self, covariate_rank: int, dense_rank: int) -> None:
         sample, factors = self.sample, self.factors
-        rank = numeric_rank + (len(factors.counts) + factors.n_further if factors else 0)
-        self.residual_dof = sample.n_rows - rank
-        # With fewer rows than columns the rank is capped, so the message counts columns.
-        needed = rank if self.residual_dof > 0 else self._nominal_rank()
-        columns = f", with {self._covariates()},"
+        absorbed_rank = len(factors.totals) + factors.n_further if factors else 0
+        self.dose_dof = sample.n_rows - absorbed_rank - covariate_rank
+        self.residual_dof = sample.n_rows - absorbed_rank - dense_rank
+        needed = absorbed_rank + dense_rank
+        if self.residual_dof <= 0:
+            # With fewer rows than columns the rank is capped, so the message counts columns.
+            widths = (max(column.n_levels - 1, 1) for column in self.specification.covariates)
+            needed = 1 + bool(sample.randomised) + sum(widths)
+        columns = f", with {self._covariates()}," if self.specification.covariates else ""
         require_rows(sample.name, sample.n_rows, needed, sample.notes, columns)
 
-    def _nominal_rank(self) -> int:
-        widths = (max(column.n_levels - 1, 1) for column in self.sample.covariates)
-        return 1 + bool(self.sample.treatment) + sum(widths)
-
     def _covariates(self) -> str:
-        return f"the covariates {quote([column.name for column in self.sample.covariates], 12)}"
+        names = [column.name for column in self.specification.covariates]
+        return f"the covariates {quote(names, 12)}"
 
     def _why_no_dose(self) -> str:
-        if not self.sample.covariates:
+        if not self.specification.covariates:
             return "is constant but for rounding, so no effect can be measured."
         return f"is explained by {self._covariates()}, so its effect cannot be told from theirs."
+
+
+def _orthonormal_controls(compressed: Array, floors: Array, count: int) -> tuple[Array, Array]:
+    """Return which of the first columns add to those before them, and what each adds.
+
+    A column is redundant only if what it adds is within the rounding of the columns that explain
+    it. What it adds is a combination of all columns, scaled so that its values have length 1.
+    """
+    kept = np.flatnonzero(compressed[:, :count].any(axis=0))
+    while len(kept):
+        # In units of each column's rounding, a combination is noise if its norm reaches 1.
+        scaled = np.vstack([compressed[:, kept] / floors[kept], _JITTER * np.eye(len(kept))])
+        with np.errstate(over="ignore", invalid="ignore"):
+            inverse = linalg.lapack.dtrtri(np.linalg.qr(scaled, mode="r"))[0]
+            is_real = np.linalg.norm(inverse, axis=0) < 1
+        if is_real.all():
+            break
+        kept = np.delete(kept, is_real.argmin())
+    combinations = np.zeros((len(kept), len(floors)))
+    if len(kept):
+        combinations[:, kept] = inverse.T / floors[kept]
+    return kept, combinations

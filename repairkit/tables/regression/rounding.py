@@ -1,0 +1,34 @@
+"""How much of a column's variation may be nothing but rounding."""
+
+import numpy as np
+
+from repairkit.tables.reading.column import Column
+
+#: A computed float64 column, such as a sum of shares, may be off by this many float spacings.
+#: Narrower floats have few digits to spare: 4 spacings cover the errors of 200 operations.
+_WIDE_SPACINGS, _NARROW_SPACINGS = 32, 4
+#: A single rounding, which is all that is assumed of a dose or an outcome.
+_STORED_SPACINGS = 2
+#: Rounded numbers do not all end in more zero bits than this.
+_SPARE_BITS = 1
+
+
+def relative_rounding(column: Column, *, is_computed: bool = True) -> float:
+    """Return the error of a column's numbers, as a share of their size.
+
+    The bits that they use show their precision, whatever their dtype is now. Whole numbers that
+    leave some unused are exact.
+    """
+    values = column.glimpse()
+    if values.dtype.kind != "f":
+        return 0.0
+    mantissas = np.bitwise_or.reduce(values.astype(float).view(np.int64)).item() | 1 << 52
+    used_bits = 53 - (mantissas & -mantissas).bit_length()
+    precision, is_whole = np.finfo(values.dtype), not (values % 1).any()
+    if used_bits == np.finfo(np.float32).nmant and not is_whole:
+        precision = np.finfo(np.float32)
+    # A column that looks constant, such as a sum of shares, may still be off in a few rows.
+    elif is_whole and used_bits < precision.nmant - _SPARE_BITS and values.min() < values.max():
+        return 0.0
+    spacings = _WIDE_SPACINGS if precision.bits >= 64 else _NARROW_SPACINGS
+    return float(precision.eps) * (spacings if is_computed else _STORED_SPACINGS)

@@ -1,0 +1,63 @@
+"""What a regression holds: its outcomes, its dose, its terms and its weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from repairkit.tables.reading.column import Column
+from repairkit.tables.reading.sample import Sample
+from repairkit.validation import Array
+
+Indices: TypeAlias = NDArray[np.intp]
+Rows: TypeAlias = slice | Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A numeric column less its centre, or the indicators of some levels less their shares."""
+
+    column: Column
+    centres: Array
+    levels: NDArray[Any] | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.centres)
+
+    def load(self, rows: Rows, out: Array) -> None:
+        """Write the term's values into an array of shape (width, rows)."""
+        values = self.column.values[rows]
+        if self.levels is None:
+            np.subtract(values, self.centres[0], out=out[0], dtype=float)
+        else:
+            np.subtract(values == self.levels[:, None], self.centres[:, None], out=out)
+
+
+@dataclass(frozen=True, eq=False)
+class Specification:
+    """The regression of outcomes on a dose, an intercept, covariates and dose × modifiers.
+
+    The dose's coefficient is its effect where every modifier is at its centre.
+
+    Attributes
+    ----------
+    sample : Sample
+        It gives the clusters and the dose, which is what was randomised.
+    outcomes : list of Column
+        The first must show noise. Each gets its own coefficient.
+    covariates : list of Column
+        Numbers get a slope, and labels an effect for each level.
+    modifiers : list of Term
+        Terms of the covariates along which the effect may vary.
+    weights : ndarray, optional
+        A positive weight for each row.
+    """
+
+    sample: Sample
+    outcomes: Sequence[Column]
+    covariates: Sequence[Column]
+    modifiers: Sequence[Term] = ()
+    weights: Array | None = None

@@ -1,0 +1,6 @@
+"""A sample's average effect in a named population."""
+
+from repairkit.tables.standardising.effect import Effect, Scores, estimate_effect, plain_effect
+from repairkit.tables.standardising.population import Population
+
+__all__ = ["Effect", "Population", "Scores", "estimate_effect", "plain_effect"]

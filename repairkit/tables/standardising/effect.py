@@ -1,0 +1,195 @@
+"""One sample's average effect, with what each independent unit adds to it."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from repairkit.tables.first_stage import FirstStage
+from repairkit.tables.reading import Sample
+from repairkit.tables.reading.column import quote
+from repairkit.tables.regression import Fit, Specification, Term, fit_regression
+from repairkit.tables.regression.specification import Rows
+from repairkit.tables.standardising.covariates import with_codes_as_levels
+from repairkit.tables.standardising.plan import NEGLIGIBLE_SHARE, Plan, plain_specification
+from repairkit.tables.standardising.population import Population
+from repairkit.validation import Array
+
+#: By Edgeworth's expansion, this squared skewness of a coefficient costs a 95% interval one point.
+_HARMLESS_SKEW = 0.04
+#: What each further unit of it adds to 1/dof, as set by simulation, and where that stops.
+_SKEW_COST, _LEAST_SKEWED_DOF = 0.4, 2.0
+#: An assignment's effect on the treatment is rounding below this share of the treatment's range.
+_NO_UPTAKE = 1e-12
+_BLOCK_ROWS = 16384
+
+
+class Scores(NamedTuple):
+    """What some units of one table add to an estimate's error. Units are on the last axis."""
+
+    table: str
+    units: Rows
+    values: Array
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Effect:
+    """An estimate. Its variance is the sum of its squared scores.
+
+    Attributes
+    ----------
+    scores : list of Scores
+        At most one for each table. Two effects covary through the units that they share.
+    specification, fit : Specification, Fit
+        The regression behind it.
+    first_stage : FirstStage or None
+        Under non-compliance, how well the assignment's effect on the treatment is known.
+    population : Population or None
+        Whom it is for, or None if it was not standardised.
+    gaps, absent : lists
+        As in `Plan`.
+    """
+
+    coef: float
+    se: float
+    dof: float
+    scores: list[Scores]
+    specification: Specification
+    fit: Fit
+    first_stage: FirstStage | None = None
+    population: Population | None = None
+    gaps: tuple[str, ...] = ()
+    absent: tuple[object, ...] = ()
+
+
+def estimate_effect(sample: Sample, population: Population, units: Rows = slice(None)) -> Effect:
+    """Return a sample's estimate of a population's average effect, as far as counts allow.
+
+    If the sample is part of a larger one, ``units`` says which of that one's units it has.
+    """
+    covariates = with_codes_as_levels(sample)
+    for with_slopes in (True, False) if covariates else ():
+        plan = Plan(sample, covariates, population, with_slopes)
+        # Counts cannot foresee every way in which an interaction is not identified.
+        with suppress(ValueError):
+            fit = fit_regression(plan.specification)
+            break
+    else:
+        effect = plain_effect(sample, units)
+        gaps = ("its arms share too few combinations of the covariates",) if covariates else ()
+        return replace(effect, population=population, gaps=gaps)
+
+    scores = [Scores(sample.name, units, fit.scores)]
+    dof = _dof_under_skew(fit)
+    if plan.modifiers and population.sample:
+        mix, mix_dof = _population_scores(plan.population, plan.modifiers, fit)
+        dof = _joint_dof(fit.scores[0] @ fit.scores[0], dof, mix[0] @ mix[0], mix_dof)
+        if population.sample.name == sample.name:
+            mix[:, units] += fit.scores
+            scores.clear()
+        scores.append(Scores(population.sample.name, slice(None), mix))
+    return replace(
+        _effect(plan.specification, fit, scores, dof),
+        population=_named(plan, population),
+        gaps=tuple(plan.gaps),
+        absent=tuple(plan.absent),
+    )
+
+
+def plain_effect(sample: Sample, units: Rows = slice(None)) -> Effect:
+    """Return the least-squares coefficient, with one effect for all rows."""
+    try:
+        specification = plain_specification(sample, with_codes_as_levels(sample))
+        fit = fit_regression(specification)
+    except ValueError:
+        # A slope on whole numbers may fit where their levels do not.
+        specification = plain_specification(sample)
+        fit = fit_regression(specification)
+    scores = [Scores(sample.name, units, fit.scores)]
+    return _effect(specification, fit, scores, _dof_under_skew(fit))
+
+
+def _effect(specification: Specification, fit: Fit, scores: list[Scores], dof: float) -> Effect:
+    """Return the first coefficient, or under non-compliance its ratio to the second."""
+    sample, coef, first_stage = specification.sample, float(fit.coefs[0]), None
+    if sample.assignment and sample.treatment:
+        uptake, taken = float(fit.coefs[1]), sample.treatment.values
+        if abs(uptake) <= _NO_UPTAKE * (float(taken.max()) - float(taken.min())):
+            raise sample.assignment.error(
+                f"does not change {sample.treatment.name!r} at all, so there are no compliers."
+            )
+        coef /= uptake
+        linearised = np.array([[1, -coef], [0, 1]]) / uptake
+        scores = [part._replace(values=linearised @ part.values) for part in scores]
+        covariance = np.sum([part.values @ part.values.T for part in scores], axis=0)
+        first_stage = FirstStage.of(uptake, covariance)
+    scores = [part._replace(values=part.values[0]) for part in scores]
+    se = sum(float(part.values @ part.values) for part in scores) ** 0.5
+    return Effect(
+        coef=coef,
+        se=se,
+        dof=dof,
+        scores=scores,
+        specification=specification,
+        fit=fit,
+        first_stage=first_stage,
+    )
+
+
+def _population_scores(
+    population: Population, modifiers: dict[Term, Term], fit: Fit
+) -> tuple[Array, float]:
+    """Return the jackknife scores of the population's mean effect, and their degrees of freedom."""
+    terms = {modifiers[term]: coefs for term, coefs in fit.modifier_coefs.items()}
+    coefs = np.hstack(list(terms.values()))
+    edges = np.cumsum([0, *(term.width for term in terms)])
+    deviations = np.empty((len(coefs), population.n_rows))
+    for start in range(0, population.n_rows, _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        block = np.empty((edges[-1], deviations[:, rows].shape[1]))
+        for term, first, last in zip(terms, edges, edges[1:], strict=False):
+            term.load(rows, block[first:last])
+        deviations[:, rows] = coefs @ block
+    cluster, weights = population.sample and population.sample.cluster, population.weights
+    if weights is None and not cluster:
+        return deviations / (population.n_rows - 1), population.n_rows - 1
+    if weights is not None:
+        deviations *= weights
+    if cluster:
+        weights = np.bincount(cluster.values, weights).astype(float)
+        deviations = np.array([np.bincount(cluster.values, row) for row in deviations])
+    assert weights is not None
+    others = weights.sum() - weights
+    deviations /= np.where(others > 0, others, 1.0)
+    if cluster:
+        deviations *= (1 - 1 / cluster.n_levels) ** 0.5
+    return deviations, max(weights.sum() ** 2 / (weights @ weights) - 1, 1.0)
+
+
+def _joint_dof(variance: float, dof: float, other_variance: float, other_dof: float) -> float:
+    """Return Satterthwaite's degrees of freedom for a sum, but no more than the first term's."""
+    joint = (variance + other_variance) ** 2 / (variance**2 / dof + other_variance**2 / other_dof)
+    return min(dof, float(joint))
+
+
+def _dof_under_skew(fit: Fit) -> float:
+    """Return the degrees of freedom, lowered if a few units carry a skewed outcome.
+
+    Those few cannot show their own skew, but the residuals of all units can.
+    """
+    excess = max(fit.skewness**2 - _HARMLESS_SKEW, 0.0)
+    lowered = fit.dof / (1 + _SKEW_COST * excess * fit.dof)
+    return max(lowered, min(fit.dof, _LEAST_SKEWED_DOF))
+
+
+def _named(plan: Plan, whole: Population) -> Population:
+    """Return the plan's population, under a name that says what it lost."""
+    population = plan.population
+    if population.weights is None or not plan.narrowed:
+        return population
+    lost = whole.mean(population.weights == 0)
+    if lost <= NEGLIGIBLE_SHARE:
+        return population
+    levels = f"levels of {quote(plan.narrowed)} that lack an arm"
+    return replace(population, name=f"{whole.name}, less the {lost:.0%} in {levels}")

@@ -29,6 +29,7 @@ class Labels:
 
     def of(self, key: str, value: object, text: str = "") -> Label:
         """Return a number as it is, and anything else as one line of text: its own, or this."""
+        value = value.item() if isinstance(value, np.generic) else value
         if value is None or isinstance(value, int | float):
             return value
         if (key, id(value)) not in self._known:

@@ -22,7 +22,7 @@ class Sampler:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if "from_points" in vars(cls):
+        if {"from_points", "tilting"} & vars(cls).keys():
             cls._mapped_methods = cls._drawing_methods()
 
     @classmethod
@@ -33,6 +33,11 @@ class Sampler:
     def integrable(self) -> bool:
         """Whether `from_points` is offered, and no subclass has since changed how it draws."""
         return self.n_axes > 0 and self._mapped_methods == self._drawing_methods()
+
+    @property
+    def tiltable(self) -> bool:
+        """Whether ``tilting`` is offered, and no subclass has since changed how it draws."""
+        return hasattr(self, "tilting") and self._mapped_methods == self._drawing_methods()
 
     def draw(self, size: int, rng: np.random.Generator) -> Evidence:
         """Return the evidence of ``size`` independent experiments.

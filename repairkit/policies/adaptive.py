@@ -1,44 +1,20 @@
 """Adaptive sampling under hard caps."""
 
-import math
-from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
+from repairkit.model.scenario import Scenario
 from repairkit.policies.base import Policy
-from repairkit.policies.history import Counts, History, RowSummary
+from repairkit.policies.batched_rule import BatchedRule
 from repairkit.policies.live import LiveExperiment
-from repairkit.policies.query import DecisionRule, name_rule, next_query
-from repairkit.validation import Array, Seed, Values, check_count
-
-
-class Channel(Protocol):
-    """Answers the queries to one channel."""
-
-    def answer(self, paths: NDArray[np.intp], count: Array, dose: Values) -> RowSummary:
-        """Return ``count`` draws at ``dose`` for each of the experiments numbered ``paths``."""
-
-
-@dataclass
-class _GaussianChannel:
-    coef: float
-    variance: float
-    rng: np.random.Generator
-
-    def answer(self, paths: NDArray[np.intp], count: Array, dose: Values) -> RowSummary:
-        weight = count * dose**2
-        noise = math.sqrt(self.variance) * self.rng.standard_normal(len(paths)) * (count > 0)
-        energy = self.variance * chi_square(count - 1, self.rng)
-        return RowSummary(weight, np.sqrt(weight) * self.coef + noise, energy)
-
-
-def chi_square(dof: Array, rng: np.random.Generator) -> Array:
-    """Draw χ² variables, which are 0 where there is no degree of freedom."""
-    return 2 * rng.standard_gamma(np.maximum(dof, 0) / 2)
+from repairkit.policies.noise import Noise
+from repairkit.policies.query import DecisionRule
+from repairkit.policies.simulation import gaussian_channels, run_rule
+from repairkit.policies.tilting import Tilting, empty_history, true_state
+from repairkit.validation import Seed, check_type
 
 
 class AdaptiveCapped(Policy):
@@ -75,12 +51,19 @@ class AdaptiveCapped(Policy):
         self.rule = rule
         self.max_steps = max_steps
 
+    def fit(self, scenario: Any) -> Self:
+        check_type("The scenario of an adaptive policy", scenario, Scenario)
+        self.rule_ = BatchedRule(self.rule)
+        return super().fit(scenario)
+
     def draw(self, size: int, rng: np.random.Generator) -> Evidence:
-        scenario = self.scenario_
-        start = History.empty(size, (scenario.m, scenario.n, scenario.k), scenario.bounds, rng)
-        log = _GaussianChannel(scenario.c, scenario.tau, rng)
-        experiment = _GaussianChannel(scenario.theta, scenario.variance, rng)
-        return self._run(start, [log, experiment, experiment])
+        start = empty_history(self.scenario_, size, rng)
+        channels = gaussian_channels(true_state(self.scenario_), Noise(rng))
+        return run_rule(self.rule_, self.max_steps, start, channels).to_evidence()
+
+    def tilting(self) -> Tilting:
+        """Return the same experiment under other states, by which the engine finds rare events."""
+        return Tilting(self.rule_, self.max_steps, self.scenario_)
 
     def start(
         self,
@@ -110,31 +93,3 @@ class AdaptiveCapped(Policy):
         LiveExperiment
         """
         return LiveExperiment(self.rule, (m, n, k), bounds, reference, random_state)
-
-    def _run(self, start: History, channels: list[Channel]) -> Evidence:
-        max_steps = check_count("max_steps", self.max_steps, at_least=1)
-        history, paths, ended = start, np.arange(start.size), np.empty_like(start.totals)
-        while True:
-            counts, dose, memory = next_query(self.rule, history)
-            history = replace(history, memory=memory)
-            goes_on = counts.observational + counts.cheap + counts.diagnostic > 0
-            if not goes_on.all():
-                ended[..., paths[~goes_on]] = history.totals[..., ~goes_on]
-                if not goes_on.any():
-                    history = replace(start, totals=ended)
-                    history.require_variances(f"{name_rule(self.rule)} stopped with")
-                    return history.to_evidence()
-                history, paths, dose = history.select(goes_on), paths[goes_on], dose[goes_on]
-                counts = Counts(*(count[goes_on] for count in counts))
-            if history.step == max_steps:
-                raise ValueError(
-                    f"{name_rule(self.rule)} did not finish within max_steps={max_steps} queries, "
-                    f"in {history.size} of {start.size} draws. Make it stop, ask for blocks of "
-                    "draws, or raise max_steps."
-                )
-            doses: list[Values] = [1.0, 0.0, dose]
-            blocks = [
-                channel.answer(paths, count, x) if count.any() else None
-                for channel, count, x in zip(channels, counts, doses, strict=True)
-            ]
-            history = history.after(counts, blocks, step=history.step + 1)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from repairkit.model.bounds import Bounds, clip_size
 from repairkit.model.evidence import Evidence
@@ -106,6 +107,11 @@ class History:
         return Counts(*self.totals[_USED])
 
     @property
+    def regressions(self) -> Array:
+        """Σx², the slope and the residual sum of squares, with a row for each sample."""
+        return self.totals[_OBSERVATIONAL:].swapaxes(0, 1)
+
+    @property
     def left(self) -> Counts[Array]:
         return Counts(*(cap - used for cap, used in zip(self.caps, self.used, strict=True)))
 
@@ -167,11 +173,11 @@ class History:
                 totals[row] = _merge(totals[row], block)
         return replace(self, totals=totals, **changes)
 
-    def select(self, chosen: Any) -> Self:
+    def select(self, chosen: NDArray[np.intp]) -> Self:
         """Return the history of some of the experiments."""
         arrays = {"own_reference": self.own_reference, "memory": self.memory}
         kept = {name: values[chosen] for name, values in arrays.items() if values is not None}
-        return replace(self, totals=self.totals[..., chosen], **kept)
+        return replace(self, totals=self.totals.take(chosen, axis=-1), **kept)
 
     def require_variances(self, opening: str) -> None:
         """Raise an error that begins with ``opening`` if some experiment lacks τ̂ or V̂."""
@@ -196,6 +202,7 @@ class History:
             bounds=self.bounds,
             reference=self.own_reference,
             adaptive=True,
+            check_input=False,
         )
 
     @cached_property
@@ -212,6 +219,8 @@ class History:
 
 
 def _ratio(top: Values, bottom: Array, otherwise: float) -> Array:
+    if bottom.min() > 0:
+        return top / bottom
     ratio = np.full(bottom.shape, otherwise)
     np.divide(top, bottom, out=ratio, where=bottom > 0)
     return ratio

@@ -9,7 +9,7 @@ from repairkit.counts import check_budget
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
 from repairkit.policies.history import Counts, History, RowSummary
-from repairkit.policies.query import DecisionRule, Query, next_query
+from repairkit.policies.query import DecisionRule, Query, check_rule, next_query
 from repairkit.tables.channels import check_pair, check_values
 from repairkit.tables.kurtosis import FourthMoments, variance_dofs
 from repairkit.validation import Array, Seed, check_generator, check_real, check_type
@@ -39,7 +39,7 @@ class LiveExperiment:
         check_type("bounds", bounds, Bounds)
         reference = None if reference is None else check_real("reference", reference)
         rng = check_generator(random_state)
-        self.rule = rule
+        self.rule = check_rule(rule)
         self.history = History.empty(1, check_budget(*caps), bounds, rng, reference)
         self._open: Query | None = None
         self._log = self._experiment = FourthMoments()

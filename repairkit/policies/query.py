@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,6 +40,14 @@ class Query:
         return Counts(self.observational, self.cheap, self.diagnostic)
 
 
+class Order(NamedTuple):
+    """A query that has been checked and capped, with one entry for each experiment."""
+
+    counts: Counts[Array]
+    dose: Array
+    memory: Any
+
+
 DecisionRule: TypeAlias = Callable[[History], Query]
 
 
@@ -48,13 +56,22 @@ def name_rule(rule: object) -> str:
     return f"The decision rule {getattr(rule, '__qualname__', None) or repr(rule)}"
 
 
-def next_query(rule: DecisionRule, history: History) -> tuple[Counts[Array], Array, Any]:
-    """Ask the rule, and return the checked and capped counts, the doses and the memory."""
+def check_rule(rule: DecisionRule) -> DecisionRule:
+    """Return the rule, if it can be called."""
     if isinstance(rule, type) or not callable(rule):
         raise TypeError(
             f"rule must be a function or an instance that maps a History to a Query; got {rule!r}."
         )
-    query = rule(history)
+    return rule
+
+
+def next_query(rule: DecisionRule, history: History) -> Order:
+    """Ask the rule what to draw next."""
+    return check_query(rule, history, rule(history))
+
+
+def check_query(rule: DecisionRule, history: History, query: object) -> Order:
+    """Check a rule's reply, and cut its counts down to the caps."""
     if not isinstance(query, Query):
         raise TypeError(
             f"{name_rule(rule)} must return a Query, and Query() to stop; got {query!r:.80}."
@@ -66,7 +83,7 @@ def next_query(rule: DecisionRule, history: History) -> tuple[Counts[Array], Arr
             f"{name_rule(rule)} must give memory one row for each of the {history.size} running "
             f"experiments; got shape {memory.shape} at step {history.step}."
         )
-    return Counts(*map(np.minimum, asked, history.left)), np.full(history.size, dose), memory
+    return Order(Counts(*map(np.minimum, asked, history.left)), np.full(history.size, dose), memory)
 
 
 def _checked(rule: object, history: History, query: Query, name: str) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from copy import copy, deepcopy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -38,6 +39,13 @@ class WithRandomNormals(Policy):
         evidence, log_weight = self.policy_.from_points(points[:own_axes])
         normals = points[own_axes:].T.reshape(-1, *self._shape).copy()
         return evidence.replace(random_normals=normals, check_input=False), log_weight
+
+    @property
+    def tiltable(self) -> bool:
+        return self.policy_.tiltable
+
+    def tilting(self) -> Any:
+        return replace(self.policy_.tilting(), n_random=self.count)
 
     def landmarks(self) -> Array:
         return np.pad(self.policy_.landmarks(), ((0, math.prod(self._shape)), (0, 0)))

@@ -1,14 +1,18 @@
 """Any adaptive experiment, simulated from fixed direct data without knowing the state."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import NDArray
 
 from repairkit.counts import check_budget, pooled_dof
 from repairkit.model.evidence import Evidence
-from repairkit.policies.adaptive import AdaptiveCapped, chi_square
-from repairkit.policies.fixed_direct import FixedDirect
+from repairkit.policies.adaptive import AdaptiveCapped
+from repairkit.policies.batched_rule import BatchedRule
 from repairkit.policies.history import History, RowSummary
+from repairkit.policies.noise import Indices, chi_square
 from repairkit.policies.query import DecisionRule
+from repairkit.policies.simulation import run_rule
+from repairkit.policies.tilting import Tilting
 from repairkit.validation import Array, Seed, Values, check_choice, check_generator, check_type
 
 
@@ -26,7 +30,7 @@ class _UnspentData:
         self.state = np.array(np.broadcast_arrays(score, weight, energy, count))
         self.rng = rng
 
-    def answer(self, paths: NDArray[np.intp], count: Array, dose: Values) -> RowSummary:
+    def answer(self, paths: Indices, count: Array, dose: Values) -> RowSummary:
         score, weight, energy, values = self.state[:, paths]
         # The log has one noise value fewer than draws, so its last block takes none for the score.
         normal = self.rng.standard_normal(len(paths)) * ((count > 0) & (values >= count))
@@ -42,6 +46,26 @@ class _UnspentData:
         rho, rest = np.sin(angle), np.cos(angle)
         self.state[:, paths] = rest * score - rho * noise, left, scale * kept, values - count
         return RowSummary(asked, rho * score + rest * noise, scale * taken)
+
+
+class _StretchedTilting(Tilting):
+    """The law of ``exact=False``. It differs only in the energy of the n + k noise values.
+
+    Their mean square u is χ²(d)/d where it should be χ²(d + 1)/(d + 1), and the ratio of those
+    densities is proportional to exp((u − log u)/2).
+    """
+
+    def _log_weight(self, statistics: Array, rng: np.random.Generator) -> Values:
+        n, k = float(self.scenario.n), float(self.scenario.k)
+        count, weight, score, excess = statistics[1::2]
+        score = score / np.sqrt(weight + (weight == 0))
+        # Spend the rest of the budget. The two parts' means differ by one more noise value.
+        share = np.minimum(weight / k, 1)
+        contrast = np.sqrt(1 - share) * score - np.sqrt(share) * rng.standard_normal(len(count))
+        energy = count + excess - score**2 + contrast**2 + chi_square(n + k - count, rng)
+        mean_square = energy / (n + k)
+        log_weight: Array = (mean_square - 1 - np.log(mean_square)) / 2
+        return log_weight
 
 
 class Reservoir(AdaptiveCapped):
@@ -86,7 +110,16 @@ class Reservoir(AdaptiveCapped):
 
     def draw(self, size: int, rng: np.random.Generator) -> Evidence:
         fixed = self.scenario_.replace(n=self.scenario_.n + self._extra_draws())
-        return self.replay(FixedDirect().fit(fixed).draw(size, rng), rng)
+        return self.replay(fixed.tell(fixed.draw(size, rng)), rng)
+
+    @classmethod
+    def _drawing_methods(cls) -> tuple[Any, ...]:
+        return *super()._drawing_methods(), cls.replay
+
+    def tilting(self) -> Tilting:
+        is_exact = self._extra_draws() or not self.scenario_.k
+        kind = Tilting if is_exact else _StretchedTilting
+        return kind(self.rule_, self.max_steps, self.scenario_)
 
     def replay(self, evidence: Evidence, random_state: Seed = None) -> Evidence:
         """Turn the evidence of a fixed direct design into that of the adaptive one.
@@ -114,14 +147,16 @@ class Reservoir(AdaptiveCapped):
         shares = chi_square(np.repeat([[n], [k], [spare]], size, axis=1), rng)
         cheap_energy, diagnostic_energy, _ = energy * shares / shares.sum(axis=0)
         log_energy = evidence.observational_variance * (m - 1)
-        replayed = self._run(
+        replayed = run_rule(
+            BatchedRule(self.rule),
+            self.max_steps,
             History.empty(size, (m, n, k), evidence.bounds, rng, reference),
             [
                 _UnspentData(evidence.observational_coef, m, log_energy, m - 1, rng),
                 _UnspentData(0.0, 0.0, cheap_energy, n, rng),
                 _UnspentData(evidence.experimental_coef, k, diagnostic_energy, k, rng),
             ],
-        )
+        ).to_evidence()
         replayed = replayed.replace(simulated=evidence.is_simulated, check_input=False)
         return replayed if evidence.shape else replayed[0]
 

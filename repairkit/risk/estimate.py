@@ -3,6 +3,7 @@
 from repairkit.risk.integration import integrate_risk
 from repairkit.risk.result import Risk
 from repairkit.risk.sampling import sample_risk
+from repairkit.risk.tilted_sampling import sample_tilted
 from repairkit.risk.trial import Trial
 from repairkit.validation import Seed, check_count, check_generator, check_real
 
@@ -10,6 +11,8 @@ from repairkit.validation import Seed, check_count, check_generator, check_real
 DEFAULT_MAX_DRAWS = 2**24
 #: One draw for each group of plain sampling.
 LEAST_MAX_DRAWS = 64
+#: With more axes the search for rare events is slow and sparse, and plain sampling does better.
+MOST_AXES = 6
 
 
 def estimate_risk(
@@ -19,7 +22,7 @@ def estimate_risk(
     max_draws: int = DEFAULT_MAX_DRAWS,
     random_state: Seed = None,
 ) -> Risk:
-    """Measure a trial's figures, by integration if its policy allows it and else by sampling.
+    """Measure a trial's figures, by the best method that its policy allows.
 
     Parameters
     ----------
@@ -52,5 +55,8 @@ def estimate_risk(
     """
     rtol = check_real("rtol", rtol, above=0, below=1)
     max_draws = check_count("max_draws", max_draws, at_least=LEAST_MAX_DRAWS)
-    method = integrate_risk if trial.policy.integrable else sample_risk
+    if trial.policy.integrable and trial.policy.n_axes <= MOST_AXES:
+        method = integrate_risk
+    else:
+        method = sample_tilted if trial.policy.tiltable else sample_risk
     return method(trial, rtol, max_draws, check_generator(random_state))

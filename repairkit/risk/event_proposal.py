@@ -9,8 +9,8 @@ import numpy as np
 from repairkit.risk.integrand import Integrand
 from repairkit.risk.lattice import fixed_cloud
 from repairkit.risk.proposal import Proposal, squared_lengths
-from repairkit.risk.ray_search import Event
-from repairkit.risk.survey import log_losses
+from repairkit.risk.ray_search import SAME_PLACE, THOROUGH, Event, find_events
+from repairkit.risk.survey import Survey, log_losses
 from repairkit.validation import Array
 
 # The constants below are judgements. `benchmarks.error_bars` checks them against quadrature.
@@ -20,6 +20,8 @@ _CLOUD, _ELITE = 509, 24
 _MOST_PASSES, _PATIENCE, _PROGRESS = 60, 3, 0.3
 #: The elite's log weights must span less than this, or the second figure once progress has ended.
 _EVEN, _EVEN_ENOUGH = 2, 8
+#: If a fit gains this much log density, the rays were a poor guide to that figure's events.
+_SURPRISE = 8.0
 #: Past a plane at distance r the density falls as exp(−r·depth), so 94% lies within this over r.
 _DEPTH = 2.8
 #: How much wider than the event the cloud is, and the fitted proposal, which has long tails too.
@@ -60,13 +62,30 @@ def _cloud_and_scouts(n_axes: int, octaves: int) -> Array:
     return np.concatenate([cloud, scouts], axis=1)
 
 
-def fit_proposals(integrand: Integrand, event: Event) -> list[Proposal]:
+def fit_events(
+    integrand: Integrand, found: Survey, unfitted: list[Event], known: list[Event], rtol: float
+) -> list[Proposal]:
+    """Fit proposals to some events. If one proves far likelier, search harder for its like."""
+    fitted, surprising = [], set()
+    for event in unfitted:
+        for proposal in _fit_event(integrand, event):
+            fitted.append(proposal)
+            if proposal.log_scale > event.log_density + _SURPRISE:
+                surprising.update(proposal.rows)
+    for event in find_events(integrand, found, rtol, THOROUGH) if surprising else ():
+        same = [at for at in unfitted + known if math.dist(at.point, event.point) < SAME_PLACE]
+        if rows := surprising.intersection(event.rows).difference(*(at.rows for at in same)):
+            fitted += _fit_event(integrand, replace(event, rows=sorted(rows)))
+    return fitted
+
+
+def _fit_event(integrand: Integrand, event: Event) -> list[Proposal]:
     """Return proposals that have the place and shape of the event, for each figure it serves."""
     *others, last = event.rows
     fitted = _fit(integrand, event, last)
     if others and math.dist(fitted.centre, event.point) > 2:
         # The fit moved far for one figure, and the others' likeliest points may lie elsewhere.
-        rest = fit_proposals(integrand, replace(event, rows=others))
+        rest = _fit_event(integrand, replace(event, rows=others))
         return [*rest, replace(fitted, rows=[last])]
     return [fitted]
 

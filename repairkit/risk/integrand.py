@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 
+from repairkit.model.evidence import Evidence
 from repairkit.risk.proposal import squared_lengths
 from repairkit.risk.trial import Trial
 from repairkit.validation import Array
@@ -24,22 +25,26 @@ class Integrand:
     def __init__(self, trial: Trial) -> None:
         self.trial = trial
         self.precise, self.tails = trial.rows("learning", "assessment"), trial.rows("log_tail")
-        self.n_axes = trial.policy.n_axes
+        self.n_axes, self.landmarks = trial.policy.n_axes, trial.policy.landmarks
         self.evaluations = 0
 
     def __call__(self, points: Array) -> tuple[Array, Array]:
         """Return the losses, and the log density less its constant. Losses may be NaN."""
-        self.evaluations += points.shape[1]
         evidence, log_weight = self.trial.policy.from_points(points)
-        log_density = log_weight - 0.5 * squared_lengths(points)
-        return self.trial.losses(evidence, check=False), log_density
+        return self.losses(evidence), log_weight - 0.5 * squared_lengths(points)
 
-    def settle_undefined(self, points: Array, losses: Array, log_density: Array) -> None:
+    def losses(self, evidence: Evidence) -> Array:
+        """Return the losses, which may be NaN."""
+        losses = self.trial.losses(evidence, check=False)
+        self.evaluations += losses.shape[1]
+        return losses
+
+    def settle_undefined(self, evidence: Evidence, losses: Array, log_density: Array) -> None:
         """Raise if a rule is not finite on plausible data. Further out, count no loss and warn."""
         undefined = ~np.isfinite(losses)
         plausible = log_density > -(PLAUSIBLE_RADIUS**2) / 2
         if (undefined & plausible).any():
-            self.trial.losses(self.trial.policy.from_points(points[:, plausible])[0])
+            self.trial.losses(evidence[plausible])
         if (np.isnan(losses) & ~plausible & (log_density > -np.inf)).any():
             warnings.warn(
                 "A rule returned NaN on evidence more than 8 standard deviations out. Those "

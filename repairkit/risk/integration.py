@@ -11,13 +11,10 @@ from repairkit.risk.mixture_component import Component
 from repairkit.risk.proposal import centred_proposal
 from repairkit.risk.ray_search import QUICK, find_events
 from repairkit.risk.refitting import refit
-from repairkit.risk.result import Risk, Status, summarise
+from repairkit.risk.result import UNSEEN, Risk, Status, summarise
 from repairkit.risk.survey import survey
 from repairkit.risk.trial import Trial
 from repairkit.validation import Array
-
-#: What the search passes over can move an MSE by this share of rtol, so no error is put lower.
-_UNSEEN = 0.02
 
 
 def integrate_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Generator) -> Risk:
@@ -42,7 +39,7 @@ def integrate_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Gen
         sizes, is_pilot = affordable(sizes, max_draws - integrand.evaluations), False
     status: Status = "ok" if all(ratio <= 1 for ratio in excess.values()) else "max_draws"
     replicates = parts.sum(axis=0)
-    return summarise(trial, replicates, integrand.evaluations, status, log_units, _UNSEEN * rtol)
+    return summarise(trial, replicates, integrand.evaluations, status, log_units, UNSEEN * rtol)
 
 
 def _in_common_units(components: list[Component], tails: list[int]) -> tuple[Array, Array]:

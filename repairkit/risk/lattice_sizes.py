@@ -20,7 +20,7 @@ _FIRST_DESIGNS = ((2.0, 256), (2.0, 256), (1.8, 512), (1.7, 1024))
 #: An axis is widened if redrawing it changes the losses by this multiple of rtol, or by half.
 _FELT = 50
 #: A logarithm is refined to this multiple of rtol, but only with small lattices.
-_TAIL_TOLERANCE, _LARGEST_FOR_TAIL = 30, 1024
+TAIL_TOLERANCE, _LARGEST_FOR_TAIL = 30, 1024
 #: The limits on a new lattice's precision, as a multiple of what its component has. A smaller step
 #: wastes a round, and a larger one trusts eight replicates too far.
 _LEAST_GROWTH, _MOST_GROWTH = 0.7, 40
@@ -68,7 +68,7 @@ def next_sizes(
     parts = parts[:, precise + tails]
     total = parts.sum(axis=0)
     allowed = np.maximum(abs(total.sum(axis=1)) * (rtol / REPLICATES), 1e-300)
-    allowed[len(precise) :] *= _TAIL_TOLERANCE
+    allowed[len(precise) :] *= TAIL_TOLERANCE
     excess: list[float] = (standard_error(total) / allowed).tolist()
     sizes = [0] * len(components)
     for row in (row for row, ratio in enumerate(excess) if ratio > 1):

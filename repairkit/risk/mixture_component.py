@@ -90,7 +90,8 @@ class Component:
             points, log_weights = proposal.place(normals, stretch)
             losses, log_density = self.integrand(points)
             if not math.isfinite(losses.sum()):
-                self.integrand.settle_undefined(points, losses, log_density)
+                evidence = self.integrand.trial.policy.from_points(points)[0]
+                self.integrand.settle_undefined(evidence, losses, log_density)
             if self._overlapping:
                 self._split(losses, points)
             log_weights += log_density

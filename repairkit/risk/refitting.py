@@ -4,13 +4,12 @@ The constants here are judgements. `benchmarks.error_bars` checks the errors tha
 """
 
 import math
-from dataclasses import replace
 
-from repairkit.risk.event_proposal import fit_proposals
+from repairkit.risk.event_proposal import fit_events
 from repairkit.risk.lattice_sizes import usual_size
 from repairkit.risk.mixture_component import REPLICATES, Component
 from repairkit.risk.proposal import Proposal, centred_proposal
-from repairkit.risk.ray_search import SAME_PLACE, THOROUGH, UNDERFLOW, Event, find_events
+from repairkit.risk.ray_search import UNDERFLOW, Event
 from repairkit.risk.result import standard_error
 from repairkit.risk.survey import Survey
 
@@ -21,8 +20,6 @@ _ROUGH, _ROUGH_IF_COSTLY = 8.0, 1.5
 _FITTED_SIZE = 512
 #: If the least replicate is under this share of the largest, each rests on a handful of points.
 _THIN = {"learning": 0.6, "assessment": 0.6, "chance": 0.1, "log_tail": 0.1}
-#: If a refit gains this much log density, the rays were a poor guide to that figure's events.
-_SURPRISE = 8.0
 #: A pilot that misses rtol by this factor has met jumps, whose error grows with needless width.
 _JUMPY = 2.5
 
@@ -47,17 +44,7 @@ def refit(
             unfitted.append(event)
         else:
             plan[component.proposal] = size
-    fitted, surprising = [], set()
-    for event in unfitted:
-        for proposal in fit_proposals(integrand, event):
-            fitted.append(proposal)
-            if proposal.log_scale > event.log_density + _SURPRISE:
-                surprising.update(proposal.rows)
-    for event in find_events(integrand, found, rtol, THOROUGH) if surprising else ():
-        known = [at for at in unfitted + events if math.dist(at.point, event.point) < SAME_PLACE]
-        if rows := surprising.intersection(event.rows).difference(*(at.rows for at in known)):
-            fitted += fit_proposals(integrand, replace(event, rows=sorted(rows)))
-    for proposal in fitted:
+    for proposal in fit_events(integrand, found, unfitted, events, rtol):
         if not any(_is_repeat(proposal, other) for other in plan):
             serves_mse = not excess.keys().isdisjoint(proposal.rows)
             plan[proposal] = _FITTED_SIZE if serves_mse else _FITTED_SIZE // 2

@@ -9,9 +9,11 @@ import numpy as np
 from scipy import special
 
 from repairkit.risk.trial import Trial
-from repairkit.validation import Array
+from repairkit.validation import Array, Values
 
-Status = Literal["ok", "max_draws"]
+Status = Literal["ok", "sampled", "max_draws", "unresolved"]
+#: What the search passes over can move an MSE by this share of rtol, so no error is put lower.
+UNSEEN = 0.02
 
 
 @cache
@@ -45,8 +47,10 @@ class Risk:
         With one seed and one policy they pair up between pipelines.
     draws : int
         How many times the rules were evaluated.
-    status : {"ok", "max_draws"}
-        Whether both MSEs reached the relative standard error that was asked for.
+    status : {"ok", "sampled", "max_draws", "unresolved"}
+        "ok" if both MSEs reached the relative standard error that was asked for, and "sampled" if
+        plain sampling reached it, with no search for rare events. "max_draws" if the draws ran out
+        first. "unresolved" if the losses show that an MSE is infinite, or nearly so.
     reason : str
         A sentence that explains the status, where its name does not.
     """
@@ -60,7 +64,7 @@ class Risk:
     @property
     def converged(self) -> bool:
         """Whether both MSEs reached the relative standard error that was asked for."""
-        return self.status == "ok"
+        return self.status in ("ok", "sampled")
 
 
 def summarise(
@@ -69,12 +73,13 @@ def summarise(
     draws: int,
     status: Status,
     log_units: Array,
-    least_error: float = 0.0,
+    least_error: Values = 0.0,
+    reason: str = "",
 ) -> Risk:
     """Build a `Risk` from one row of ``replicates`` for each figure.
 
     The row of a logarithm is in units of exp(``log_units``). No error is put below ``least_error``
-    times its figure.
+    times its figure. A ``reason`` makes the status "unresolved".
     """
     with np.errstate(invalid="ignore"):
         means = replicates.sum(axis=1) / replicates.shape[1]
@@ -90,4 +95,4 @@ def summarise(
         else:
             mean, error = -math.inf, math.nan
         figures[figure.name], figures[f"{figure.name}_se"] = mean, error
-    return Risk(figures, kept, draws, status)
+    return Risk(figures, kept, draws, "unresolved" if reason else status, reason)

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from repairkit.risk.result import Risk, standard_error, summarise
+from repairkit.risk.heavy_tails import LargestLosses
+from repairkit.risk.result import Risk, Status, standard_error, summarise
 from repairkit.risk.trial import Trial
 
 #: Draws are dealt into this many groups, whose spread gives the errors to within a tenth.
@@ -21,18 +22,21 @@ def sample_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Genera
     """Draw in chunks until both MSEs reach ``rtol``."""
     sums = np.zeros((len(trial.names), GROUPS))
     least = min(max_draws, math.ceil(LEAST_DRAWS_PER_RTOL / rtol))
-    draws, wanted = 0, least
+    draws, wanted, largest = 0, least, LargestLosses(trial)
     while True:
         while draws < wanted and max_draws - draws >= GROUPS:
             size = min(_CHUNK, wanted - draws + GROUPS, max_draws - draws)
             size -= size % GROUPS
             losses = trial.losses(trial.policy.sample(size, rng))
             sums += losses.reshape(len(sums), -1, GROUPS).sum(axis=1)
+            largest.add(losses)
             draws += size
         mses = sums[trial.rows("learning", "assessment")]
         allowed = np.maximum(rtol * mses.mean(axis=1), np.finfo(float).tiny)
         excess = float(np.max(standard_error(mses) / allowed, initial=0))
-        if excess <= 1 or max_draws - draws < GROUPS:
+        reason, is_in_doubt = largest.unresolved(), bool(largest.heavy_figures())
+        if reason or (excess <= 1 and not is_in_doubt) or max_draws - draws < GROUPS:
             means, units = sums / (draws // GROUPS), np.zeros(len(sums))
-            return summarise(trial, means, draws, "ok" if excess <= 1 else "max_draws", units)
-        wanted = math.ceil(draws * min(1.1 * excess**2, _MOST_GROWTH))
+            status: Status = "sampled" if excess <= 1 else "max_draws"
+            return summarise(trial, means, draws, status, units, reason=reason)
+        wanted = math.ceil(draws * min(max(1.1 * excess**2, 2 * is_in_doubt), _MOST_GROWTH))

@@ -95,7 +95,7 @@ def survey(integrand: Integrand) -> Survey:
 @np.errstate(all="ignore")
 def _survey(integrand: Integrand, farthest: float) -> Survey:
     n_axes = integrand.n_axes
-    landmarks = integrand.trial.policy.landmarks()
+    landmarks = integrand.landmarks()
     distances = np.sqrt(squared_lengths(landmarks))
     # One more radius, where the density is e³ times the first landmark's, shows whether any ray
     # meets a likelier event. Within 5, the fixed radii are that close already.
@@ -112,5 +112,5 @@ def _survey(integrand: Integrand, farthest: float) -> Survey:
     changes = np.abs(paired[:, 1:] - paired[:, :1]) @ weights
     sensitivity = (changes / (paired[:, :1] @ weights + 1e-300)).max(axis=0, initial=0)
     log_loss, log_density = log_losses(losses[:, :end]), log_density[:end]
-    scores = log_loss + log_density
+    scores = np.fmax(log_loss + log_density, -np.inf)
     return Survey(radii, points, log_loss, log_density, scores, scores.max(axis=1), sensitivity)

@@ -42,6 +42,7 @@ def test_k_caps_the_draws_and_evidence_holds_the_sum_of_squared_doses():
     assert (evidence.dof == 399).all()
 
 
+@pytest.mark.filterwarnings("ignore:.*asked about each in turn")
 def test_a_rule_cannot_edit_what_it_has_spent():
     def cheat(history):
         history.used.diagnostic[:] = 0
@@ -54,7 +55,7 @@ def test_the_first_history_is_the_same_whatever_the_state():
     seen = []
 
     def spy(history):
-        if history.step == 0:
+        if history.step == 0 and history.size == 500:
             seen.append(pickle.dumps(dataclasses.astuple(history)))
         return Query(observational=50, cheap=20)
 

@@ -1,0 +1,79 @@
+"""Tell an infinite risk from the losses that were met.
+
+If the share of losses above x falls as 1/x^α, the j-th largest of a sample is about j^(−1/α) times
+the largest. At α ≤ 1 the mean is infinite, and just above 1 no sample resolves it. A bounded loss
+levels off instead, however rare and large it is.
+"""
+
+import numpy as np
+
+from repairkit.risk.integrand import Integrand
+from repairkit.risk.lattice import fixed_cloud
+from repairkit.risk.trial import Trial
+from repairkit.validation import Array
+
+#: The ranks that are compared. Each is 4 times the one before.
+_RANKS = np.array([4, 16, 64, 256])
+#: At α = 1 each of those losses is 4 times the next, and at α = 2, where the variance turns
+#: infinite, twice. The first ratio is the noisiest, so it is asked for less.
+_HEAVY_RATIOS = np.array([1.5, 2.2, 2.9])
+#: Light tails can look heavy among fewer draws than this, so sampling goes on to it in doubt.
+_ENOUGH_DRAWS = 2**20
+#: Where one point holds this share of a batch's losses, it may lie beside a pole.
+SUSPICIOUS_SHARE = 0.1
+#: The search for a pole shrinks a cloud fourfold in each pass, down to 1e-5 standard deviations.
+_SHRINKAGE, _PASSES, _CLOUD, _LAST_CLOUD = 4.0, 8, 251, 4093
+#: The losses have levelled off if the 16th largest of a cloud is within this ratio of the largest.
+_LEVEL = 1.3
+
+
+def _is_heavy(losses: Array) -> bool:
+    ranked = np.sort(losses)[-_RANKS]
+    return bool(ranked[-1] > 0 and (ranked[:-1] > _HEAVY_RATIOS * ranked[1:]).all())
+
+
+def _explain(name: str) -> str:
+    return (
+        f"{name} is infinite, or too heavy-tailed to resolve: its largest losses grow without "
+        "levelling off. A rule may divide by something that can come close to 0."
+    )
+
+
+class LargestLosses:
+    """The largest losses of each MSE that sampling has met."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._names, self._rows = trial.names, trial.rows("learning", "assessment")
+        self._largest = np.zeros((len(self._rows), _RANKS[-1]))
+        self._draws = 0
+
+    def add(self, losses: Array) -> None:
+        """Take in a batch, with a row for every figure."""
+        self._draws += losses.shape[1]
+        for kept, row in zip(self._largest, self._rows, strict=True):
+            contenders = np.concatenate([kept, losses[row][losses[row] > kept[0]]])
+            kept[:] = np.partition(contenders, -len(kept))[-len(kept) :]
+
+    def heavy_figures(self) -> list[str]:
+        """Return the MSEs whose largest losses have not levelled off so far."""
+        rows = zip(self._rows, self._largest, strict=True)
+        return [self._names[row] for row, largest in rows if _is_heavy(largest)]
+
+    def unresolved(self) -> str:
+        """Return why an MSE cannot be resolved, or an empty string."""
+        heavy = self.heavy_figures()
+        return _explain(heavy[0]) if heavy and self._draws >= _ENOUGH_DRAWS else ""
+
+
+@np.errstate(all="ignore")
+def look_for_pole(integrand: Integrand, row: int, point: Array) -> str:
+    """Close in on a large loss. Return why its figure cannot be resolved, or an empty string."""
+    for done in range(1, _PASSES + 1):
+        cloud = fixed_cloud(_CLOUD if done < _PASSES else _LAST_CLOUD, len(point))
+        points = np.column_stack([point, cloud * _SHRINKAGE**-done + point[:, None]])
+        losses, log_density = integrand(points)
+        losses = np.where(np.isfinite(losses[row] + log_density), losses[row], 0.0)
+        if losses.max() <= _LEVEL * np.partition(losses, -16)[-16]:
+            return ""
+        point = points[:, losses.argmax()]
+    return _explain(integrand.trial.names[row]) if _is_heavy(losses) else ""

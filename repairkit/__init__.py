@@ -6,6 +6,8 @@ from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
 from repairkit.model.scenario import Scenario
 from repairkit.model.sign_blind import SignBlindScenario
+from repairkit.model.vector_evidence import VectorEvidence
+from repairkit.model.vector_scenario import VectorScenario
 from repairkit.pipeline import RepairPipeline, assess_repair
 from repairkit.report.result import Report
 from repairkit.variance.contradictions import ContradictionWarning
@@ -23,5 +25,7 @@ __all__ = [
     "Results",
     "Scenario",
     "SignBlindScenario",
+    "VectorEvidence",
+    "VectorScenario",
     "assess_repair",
 ]

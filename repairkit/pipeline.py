@@ -9,14 +9,22 @@ from sklearn.exceptions import NotFittedError
 
 from repairkit.assessors import Assessor, PlugIn, SteinOrPlugIn
 from repairkit.composite import Composite
-from repairkit.learners import ClippedMean, FunctionLearner, Learner
+from repairkit.learners import ClippedMean, FunctionLearner, Learner, Recalibrate
 from repairkit.model.base_scenario import BaseScenario
 from repairkit.model.evidence import Evidence
 from repairkit.model.evidence_checks import check_one_number
+from repairkit.model.vector_evidence import VectorEvidence
 from repairkit.policies import FixedDirect, Policy
 from repairkit.report.result import Report
 from repairkit.rule_parts import count_random_normals
-from repairkit.validation import Seed, Values, check_generator, check_numbers, check_type
+from repairkit.validation import (
+    Seed,
+    Values,
+    check_choice,
+    check_generator,
+    check_numbers,
+    check_type,
+)
 
 
 class RepairPipeline(Composite):
@@ -28,7 +36,7 @@ class RepairPipeline(Composite):
     Parameters
     ----------
     learner : Learner, default=ClippedMean()
-        Chooses the coefficient.
+        Chooses the coefficient. For many effects the default is `Recalibrate`.
     assessor : Assessor, default=SteinOrPlugIn()
         Reports what it gained.
     policy : Policy, default=FixedDirect()
@@ -103,6 +111,8 @@ class RepairPipeline(Composite):
 
     def learner_for(self, problem: Evidence | BaseScenario) -> Learner:
         """Return the learner as it was given, or the default for this kind of problem."""
+        if self.learner is None and problem.effect_shape:
+            return Recalibrate()
         learner: Learner = self.part("learner")
         return learner
 
@@ -139,7 +149,12 @@ class RepairPipeline(Composite):
 
 
 def assess_repair(
-    evidence: Evidence, coef: Any, *, level: float = 0.95, against: str = "reference"
+    evidence: Evidence,
+    coef: Any,
+    *,
+    level: float = 0.95,
+    against: str = "reference",
+    prespecified: bool = False,
 ) -> Report:
     """Judge a coefficient that was chosen in any way, even after seeing this evidence.
 
@@ -147,12 +162,15 @@ def assess_repair(
     ----------
     evidence : Evidence
         The data. Its reference is the coefficient that was replaced.
-    coef : float
-        The new coefficient.
+    coef : float, or Series, dict or list
+        The new coefficient, or one for each of many effects.
     level : float, default=0.95
         The confidence level of the intervals.
     against : {"reference", "experiment"}, default="reference"
         What the gain is measured from.
+    prespecified : bool, default=False
+        Whether ``coef`` was fixed before anyone saw the experiment. With many effects that makes
+        the gain's interval much shorter.
 
     Returns
     -------
@@ -161,14 +179,19 @@ def assess_repair(
         optimistic if ``coef`` followed the experiment, and never positive against the experiment.
     """
     check_type("evidence", evidence, Evidence)
-    if not evidence.coef_shape:
+    check_choice("prespecified", prespecified, (False, True))
+    if isinstance(evidence, VectorEvidence):
+        coef = evidence.in_order("coef", coef)
+    elif not evidence.coef_shape:
         coef = check_one_number("coef", coef)
     chosen = check_numbers("coef", coef)
-    if chosen.shape not in ((), evidence.coef_shape):
+    if chosen.shape not in ((), evidence.effect_shape, evidence.coef_shape):
+        each = "effect" if evidence.effect_shape else "draw"
         raise ValueError(
-            f"coef must be one number, or one for each draw; got shape {chosen.shape} for "
+            f"coef must be one number, or one for each {each}; got shape {chosen.shape} for "
             f"evidence of shape {evidence.coef_shape}."
         )
     learner = FunctionLearner(lambda _: np.broadcast_to(chosen, evidence.coef_shape))
+    learner.continuous = learner.prespecified = prespecified
     learner.coef_ = np.copy(learner.repair(evidence))[()]
     return PlugIn().fit(evidence).assess(learner, level, against=against)

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from repairkit.inference.jacobian import Jacobian
 from repairkit.model.evidence import Evidence
+from repairkit.model.vector_evidence import VectorEvidence
 from repairkit.validation import Values
 from repairkit.variance.guard import guarded
 
@@ -37,11 +39,17 @@ class MoveFromExperiment:
         Without that only the plug-in estimate applies, which is −(a − M)² and so never positive.
     """
 
+    prespecified = False
+
     def __init__(self, learner: Any, evidence: Evidence, *, smooth_jumps: bool) -> None:
         self._learner, self._evidence = learner, guarded(evidence)
         self.coef_: Values = learner.fitted_coef()
         self.withheld_: bool = learner.withheld_
         self.continuous: bool = learner.continuous or smooth_jumps
+
+    def jacobian(self, evidence: VectorEvidence) -> Jacobian:
+        slopes: Jacobian = self._learner.jacobian(self._evidence)
+        return slopes.plus_identity(-1)
 
     def fitted_coef(self) -> Values:
         return self.coef_

@@ -10,19 +10,20 @@ from sklearn.exceptions import NotFittedError
 
 from repairkit.assessors.against_experiment import MoveFromExperiment, from_experiment
 from repairkit.inference.intervals import gain_interval
+from repairkit.inference.vector_gain import VectorGain, VectorRule
 from repairkit.model.evidence import Evidence, VariancesWithheld
 from repairkit.model.rule_output import check_finite, check_shape
 from repairkit.model.targets import SQUARED_TARGETS, TARGETS, Target, fallback_value, target_name
+from repairkit.model.vector_evidence import VectorEvidence
 from repairkit.report.result import Report, build_report
+from repairkit.report.vector_report import build_vector_report
 from repairkit.validation import Values, check_choice, check_type
 from repairkit.variance.guard import guarded
 
 
-class FittedLearner(Protocol):
+class FittedLearner(VectorRule, Protocol):
     """What an assessor may ask of the learner that it judges."""
 
-    continuous: bool
-    coef_: Values
     withheld_: bool
 
     def fitted_coef(self) -> Values: ...
@@ -120,6 +121,8 @@ class Assessor(BaseEstimator, ABC):
         evidence = self.evidence_
         coef = check_shape(learner, "repair", learner.fitted_coef(), evidence.coef_shape)
         check_choice("against", against, ("reference", "experiment"))
+        if isinstance(evidence, VectorEvidence):
+            return self._assess_many(evidence, learner, level, against)
         if against == "experiment":
             evidence, learner = self._from_experiment(learner)
         method = self.describe(evidence, learner)
@@ -138,6 +141,23 @@ class Assessor(BaseEstimator, ABC):
             level=level,
             against=against,
             repair_withheld=learner.withheld_,
+        )
+
+    def _assess_many(
+        self, evidence: VectorEvidence, learner: FittedLearner, level: float, against: str
+    ) -> Report:
+        """Report on many effects. The gain over the experiment always gets the default estimate."""
+        gain = VectorGain(evidence, learner, against)
+        target, method = "gain", "Stein" if learner.continuous else "PlugIn"
+        if against == "experiment":
+            estimate = gain.estimate(level)
+        else:
+            target, method = target_name(self.target), self.describe(evidence, learner)
+            estimate = check_finite(self, "estimate", self.reported(evidence, learner))
+            if self.stays_in_interval and target == "gain":
+                estimate = gain.interval(level).clip(estimate)
+        return build_vector_report(
+            evidence, learner, estimate, target=target, method=method, level=level, against=against
         )
 
     def _from_experiment(self, learner: FittedLearner) -> tuple[Evidence, FittedLearner]:

@@ -5,15 +5,17 @@ import math
 import numpy as np
 
 from repairkit.assessors.base import Assessor, FittedLearner, SquaredTargetAssessor, zero_where_kept
-from repairkit.inference.intervals import Interval, gain_interval, map_to_gain
+from repairkit.inference.intervals import Interval, map_to_gain
+from repairkit.inference.vector_gain import VectorGain, learner_gain_interval
 from repairkit.model.evidence import Evidence
 from repairkit.model.rule_output import check_shape
 from repairkit.model.targets import SQUARED_TARGETS, Target, fallback_value, plug_in_value
+from repairkit.model.vector_evidence import VectorEvidence
 from repairkit.validation import Values, check_choice, check_level
 
 
 def _require_experiment(target: Target, evidence: Evidence) -> None:
-    if target != "gain" and np.any(evidence.k == 0):
+    if target != "gain" and not evidence.effect_shape and np.any(evidence.k == 0):
         raise ValueError(f"Estimating the {target} from the experiment needs k > 0; got k=0.")
 
 
@@ -47,17 +49,23 @@ def require_stein(
 def stein(target: str, evidence: Evidence, learner: FittedLearner) -> Values:
     """Return the plug-in value less its bias."""
     optimistic = plug_in(target, evidence, learner)
-    noise = evidence.experimental_se**2
+    noise = evidence.average(evidence.experimental_se**2)
     if target == "potential":
         return optimistic - noise
     if target == "population":
-        return optimistic - noise - evidence.observational_se**2
-    slope = check_shape(learner, "derivative", learner.derivative(evidence), evidence.coef_shape)
+        return optimistic - noise - evidence.average(evidence.observational_se**2)
+    bias = 2 * _covariance_with_experiment(evidence, learner)
     if target == "learned_loss":
-        return optimistic + (2 * slope - 1) * noise
-    # Without an experiment the noise is infinite, but no learner can follow it.
-    bias = 2 * slope * np.where(evidence.has_experiment, noise, 0.0)
+        return optimistic + bias - noise
     return zero_where_kept(optimistic - bias, evidence, learner)
+
+
+def _covariance_with_experiment(evidence: Evidence, learner: FittedLearner) -> Values:
+    if isinstance(evidence, VectorEvidence):
+        return VectorGain(evidence, learner).stein().trace
+    slope = check_shape(learner, "derivative", learner.derivative(evidence), evidence.coef_shape)
+    # Without an experiment the noise is infinite, but no learner can follow it.
+    return slope * np.where(evidence.has_experiment, evidence.experimental_se**2, 0.0)
 
 
 class PlugIn(Assessor):
@@ -109,6 +117,8 @@ class Stein(SquaredTargetAssessor):
 
     def _range(self, evidence: Evidence, learner: FittedLearner) -> Interval:
         coef_max, h_max = evidence.bounds.coef_max, evidence.bounds.h_max
+        if evidence.effect_shape:  # Many effects have no bounds.
+            return Interval(-math.inf if self.target == "gain" else 0.0, math.inf)
         if self.target == "gain":
             return map_to_gain(Interval(-coef_max, coef_max), evidence.reference, learner.coef_)
         if self.target == "population":
@@ -143,7 +153,9 @@ class SteinOrPlugIn(SquaredTargetAssessor):
             return fallback_value(target, evidence, learner.coef_)
         if target != "gain":
             return Stein(target, clip=True).estimate(evidence, learner)
-        return gain_interval(evidence, learner.coef_, level).clip(stein(target, evidence, learner))
+        return learner_gain_interval(evidence, learner, level).clip(
+            stein(target, evidence, learner)
+        )
 
     def describe(self, evidence: Evidence, learner: FittedLearner) -> str:
         if stein_objection(self.target, evidence, learner):

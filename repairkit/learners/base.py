@@ -7,9 +7,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
+from repairkit.inference.jacobian import Jacobian
+from repairkit.learners.numerical_jacobian import by_differences, is_elementwise
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence, VariancesWithheld
 from repairkit.model.rule_output import check_finite, check_shape
+from repairkit.model.vector_evidence import VectorEvidence
 from repairkit.validation import Values, check_numbers, check_type
 from repairkit.variance.guard import guarded, warn_of_contradictions
 
@@ -27,6 +30,8 @@ class Learner(BaseEstimator, ABC):
         replaces its parent's `repair` inherits neither this nor `derivative`.
     n_random : int, default=0
         How many variables a randomised rule takes from `Evidence.random_normal`.
+    prespecified : bool, default=False
+        Set it to True if the coefficient ignores M. With many effects its interval is then shorter.
     coef_ : float or ndarray
         The repaired coefficient, after `fit`.
     withheld_ : bool
@@ -51,6 +56,7 @@ class Learner(BaseEstimator, ABC):
     """
 
     continuous: bool = False
+    prespecified: bool = False
     n_random: int = 0
     coef_: Values
     withheld_ = False
@@ -61,7 +67,7 @@ class Learner(BaseEstimator, ABC):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if cls._described_rule not in (None, Learner.repair, cls.repair):
-            for name in {"continuous", "derivative"} - vars(cls).keys():
+            for name in {"continuous", "prespecified", "derivative", "jacobian"} - vars(cls).keys():
                 setattr(cls, name, getattr(Learner, name))
         cls._described_rule = cls.repair
 
@@ -95,13 +101,19 @@ class Learner(BaseEstimator, ABC):
 
     def derivative(self, evidence: Evidence) -> Values:
         """Return ∂a/∂M for each draw. By default it is a central difference."""
-        centre = evidence.experimental_coef
-        se = np.where(evidence.has_experiment, evidence.experimental_se, 1.0)
-        step = _STEP_PER_ERROR * se + _STEP_PER_SIZE * np.abs(centre)
+        centre, step = evidence.experimental_coef, _step(evidence)
         above, below = centre + step, centre - step
         upper = self.repair(evidence.replace(experimental_coef=above, check_input=False))
         lower = self.repair(evidence.replace(experimental_coef=below, check_input=False))
         return (upper - lower) / (above - below)
+
+    def jacobian(self, evidence: VectorEvidence) -> Jacobian:
+        """Return ∂aᵢ/∂Mⱼ among many tested effects: `derivative`, or differences if they mix."""
+        step = evidence.of_tested(_step(evidence))
+        if is_elementwise(self.repair, evidence, step):
+            slopes = np.broadcast_to(self.derivative(evidence), evidence.coef_shape)
+            return Jacobian.of_diagonal(evidence.of_tested(slopes))
+        return by_differences(self.repair, evidence, step)
 
     def fit(self, evidence: Evidence) -> Self:
         """Repair the coefficient and keep it as ``coef_``.
@@ -132,3 +144,9 @@ class Learner(BaseEstimator, ABC):
         if not hasattr(self, "coef_"):
             raise NotFittedError(f"{type(self).__name__} is not fitted; call fit(evidence) first.")
         return self.coef_
+
+
+def _step(evidence: Evidence) -> Values:
+    se = np.where(evidence.has_experiment, evidence.experimental_se, 1.0)
+    step: Values = _STEP_PER_ERROR * se + _STEP_PER_SIZE * np.abs(evidence.experimental_coef)
+    return step

@@ -45,7 +45,7 @@ class NoRepair(Learner):
         return evidence.reference
 
     def derivative(self, evidence: Evidence) -> Values:
-        return np.zeros(evidence.shape)
+        return np.zeros(evidence.coef_shape)
 
 
 class Pooled(Learner):

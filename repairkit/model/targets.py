@@ -58,10 +58,12 @@ def plug_in_value(target: Target, evidence: Evidence, coef: Values, power: float
             target, SimpleNamespace(theta=evidence.experimental_coef), evidence, coef
         )
     if target == "gain":
-        return gain(evidence.experimental_coef, evidence.reference, coef)
+        return evidence.average(gain(evidence.experimental_coef, evidence.reference, coef))
     origins = {"potential": evidence.reference, "learned_loss": coef, "total_strength": 0.0}
     distance = evidence.experimental_coef - origins.get(target, evidence.observational_coef)
-    return np.abs(distance) ** power if target in STRENGTH_TARGETS else distance**2
+    return evidence.average(
+        np.abs(distance) ** power if target in STRENGTH_TARGETS else distance**2
+    )
 
 
 def fallback_value(target: Target, evidence: Evidence, coef: Values, power: float = 2) -> Values:
@@ -70,4 +72,6 @@ def fallback_value(target: Target, evidence: Evidence, coef: Values, power: floa
     That would call a = M free of error, so the learned loss also gets the variance of M.
     """
     value = plug_in_value(target, evidence, coef, power)
-    return value + evidence.experimental_se**2 if target == "learned_loss" else value
+    if target == "learned_loss":
+        return value + evidence.average(evidence.experimental_se**2)
+    return value

@@ -13,9 +13,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from repairkit.inference.jacobian import Jacobian
 from repairkit.learners import Learner
 from repairkit.model.evidence import Evidence
 from repairkit.model.rule_output import agree, check_shape
+from repairkit.model.vector_evidence import VectorEvidence
 from repairkit.policies import Policy
 from repairkit.risk.hidden_randomness import RandomSources
 from repairkit.validation import Array, Values
@@ -133,6 +135,13 @@ class LearnerByDraw:
             # The central difference then shifts the whole batch, which is quicker.
             return Learner.derivative(self, evidence)  # type: ignore[arg-type]
         return draw_by_draw(self._learner.derivative, evidence)
+
+    def jacobian(self, evidence: VectorEvidence) -> Jacobian:
+        matrices = draw_by_draw(self._dense_jacobian, evidence)
+        return Jacobian.of_matrix(np.asarray(matrices))
+
+    def _dense_jacobian(self, draw: Any) -> Array:
+        return self._learner.jacobian(draw).dense()
 
     def _fit_one(self, draw: Evidence) -> Values:
         self._learner.fit(draw)

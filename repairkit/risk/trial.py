@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from repairkit.assessors import Assessor
-from repairkit.inference.intervals import gain_interval
+from repairkit.inference.vector_gain import learner_gain_interval
 from repairkit.learners import Learner
 from repairkit.model.base_scenario import BaseScenario
 from repairkit.model.evidence import Evidence
@@ -46,11 +46,11 @@ def figures_of(
 
 
 def _is_covered(level: float, draws: Draws) -> Mask:
-    return gain_interval(draws.evidence, draws.coef, level).covers(draws.gain)
+    return learner_gain_interval(draws.evidence, draws.learner, level).covers(draws.gain)
 
 
 def _interval_width(level: float, draws: Draws) -> Values:
-    low, high = gain_interval(draws.evidence, draws.coef, level)
+    low, high = learner_gain_interval(draws.evidence, draws.learner, level)
     return high - low
 
 

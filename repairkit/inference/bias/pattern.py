@@ -1,0 +1,76 @@
+"""The parts of the bias that one data set leaves little doubt about."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from repairkit.inference.bias.posterior import posterior_of
+from repairkit.model.vector_evidence import VectorEvidence
+from repairkit.validation import Array
+
+#: A part is reported if its posterior chance is this high.
+_SURE = 0.95
+#: A simpler line stands for the fitted one if it misses by no more than this share of its size.
+_CLOSE = 0.3
+#: A line or a feature counts if it is this many standard errors from zero.
+_LEAST_ERRORS = 2.0
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """θ ≈ shift + factor·b, and what is left over.
+
+    Attributes
+    ----------
+    shift, factor : float
+        Exactly 0 and 1 where the data do not call for them.
+    features, outliers : ndarray of int
+        The positions of the features that explain some bias, and of the effects that are far off.
+    scatter : float
+        The typical size of the remaining bias: 0 if there may be none, and infinite if it dwarfs
+        every pattern.
+    """
+
+    shift: float
+    factor: float
+    features: np.typing.NDArray[np.intp]
+    outliers: np.typing.NDArray[np.intp]
+    scatter: float
+
+
+def find_pattern(evidence: VectorEvidence) -> Pattern:
+    """Return the pattern of the reference's bias."""
+    posterior, pairs = evidence.shared(posterior_of), evidence.pairs
+    scattered, sparse, robust, flat = posterior.weights
+    unit, coef = posterior.unit.item(), posterior.coef()
+    by_prior = scattered @ posterior.trend.prior_weights
+    has_trend = by_prior[posterior.multiples.any(axis=1)].sum() + robust.sum() > _SURE
+    spreads = np.sqrt(posterior.scatters.mean(axis=-1))
+    weights = posterior.trend_weights()
+    errors = np.sqrt(weights @ np.linalg.diagonal(posterior.trend.coef_covariances()))
+
+    line = coef[0] * unit + coef[1] * pairs.reference
+    noise = pairs.noise.se**2 + (unit * weights @ spreads) ** 2
+    shift, slope = 0.0, 0.0
+    if has_trend and np.sum(line**2 / noise) > _LEAST_ERRORS**2:
+        shift, slope = _simplest(line, pairs.reference, coef[0] * unit, coef[1])
+    is_far = sparse @ posterior.sparse.is_far + robust @ posterior.robust.is_far
+    scatter = unit * (scattered @ spreads) if scattered[spreads > 0].sum() > _SURE else 0.0
+    return Pattern(
+        shift=shift,
+        factor=1 + slope,
+        features=np.flatnonzero(has_trend & (np.abs(coef) > _LEAST_ERRORS * errors)[2:]),
+        outliers=np.flatnonzero(evidence.is_tested)[is_far > _SURE * is_far.max(initial=_SURE)],
+        scatter=np.inf if flat.item() > 0.5 else scatter,
+    )
+
+
+def _simplest(line: Array, reference: Array, shift: float, slope: float) -> tuple[float, float]:
+    """Return a pure shift or a pure slope if one is close to the line, and else the line."""
+    through_zero = line @ reference / (reference @ reference) if reference.any() else 0.0
+    misses = {
+        (alone, times): np.linalg.norm(line - alone - times * reference)
+        for alone, times in ((line.mean(), 0.0), (0.0, through_zero))
+    }
+    best = min(misses, key=lambda form: float(misses[form]))
+    return best if misses[best] <= _CLOSE * np.linalg.norm(line) else (shift, slope)

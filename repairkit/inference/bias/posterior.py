@@ -1,0 +1,139 @@
+"""The posterior of the effects, averaged over every pattern of bias."""
+
+from functools import reduce
+from operator import add
+
+import numpy as np
+from scipy import special
+
+from repairkit.inference.bias.outliers import Outliers
+from repairkit.inference.bias.prior import FAMILY_CHANCES, scatter_prior, trend_prior
+from repairkit.inference.bias.trend import Trend
+from repairkit.inference.jacobian import Jacobian, join_rows
+from repairkit.inference.model_average import average
+from repairkit.model.noise import apply, matrix_power
+from repairkit.model.pairs import Pairs
+from repairkit.model.vector_evidence import VectorEvidence
+from repairkit.validation import Array
+
+
+class BiasPosterior:
+    """What the tested effects say about θ − b.
+
+    By Tweedie's formula, the posterior mean of θ is M + Σ·∇log m(M − b), where m is the marginal
+    density of the gaps. Correlated errors are first made independent by the symmetric transform,
+    which moves each effect least, and the priors describe the biases after it.
+
+    Attributes
+    ----------
+    move : ndarray of shape (..., d)
+        The posterior mean of θ, less M.
+    promise : ndarray
+        The fall in weighted squared error that the move should bring, if the models are right.
+    unit : ndarray of shape (..., 1)
+        The typical standard error, in which the models work.
+    """
+
+    def __init__(self, pairs: Pairs) -> None:
+        self._pairs = pairs
+        total = pairs.noise.plus_independent(pairs.reference_se)
+        self.unit = np.exp(np.log(total.se).mean(axis=-1, keepdims=True))
+        noise = (total.se / self.unit) ** 2
+        gaps = (pairs.experiment - pairs.reference) / self.unit
+        terms = self.terms_of(pairs.reference, pairs.features)
+        reference_size = np.sqrt(np.mean(terms[..., 1, :] ** 2, axis=-1))
+        self._gain = (pairs.noise.se / self.unit) ** 2
+        stakes = pairs.importance * self._gain**2
+        self._separation = None
+        if total.correlation is not None:
+            ratios = total.se[..., :, None] / total.se[..., None, :]
+            self._separation = ratios * matrix_power(total.correlation, -0.5)
+            gaps, terms = apply(self._separation, gaps), terms @ self._separation.mT
+            self._gain = pairs.noise.matrix() @ self._separation.mT / self.unit[..., None] ** 2
+            stakes = pairs.importance @ self._gain**2
+
+        self.scatters, scatter_chances, widest = scatter_prior(noise, reference_size)
+        self._log_chances = np.log(scatter_chances)
+        sizes, self.multiples, chances = trend_prior(reference_size, len(pairs.features))
+        self.trend = Trend(
+            gaps, noise, terms, self.scatters, sizes[..., None, :] * self.multiples, chances
+        )
+        self.sparse = Outliers(gaps, noise, terms[..., :0, :], sizes[..., :0])
+        self.robust = Outliers(gaps, noise, terms, sizes)
+        self._families = families = self.trend, self.sparse, self.robust
+
+        # With no pattern the density is flat, and takes over beyond the widest scatter.
+        nothing = np.zeros((1, gaps.shape[-1]))
+        flat = -(np.log(noise + widest) + 1).sum(axis=-1, keepdims=True) / 2
+        count = self.sparse.log_density.shape[-1]
+        shares = scatter_chances, 1 / count, 1 / count, 1.0
+        densities = [*(family.log_density for family in families), flat]
+        log_weights = [
+            (density + np.log(chance * share))[..., None]
+            for density, chance, share in zip(densities, FAMILY_CHANCES, shares, strict=True)
+        ]
+        scores = join_rows(*(family.score for family in families), nothing)
+        self._models = average(join_rows(*log_weights)[..., 0], scores)
+        ends = np.cumsum([density.shape[-1] for density in densities[:-1]])
+        self.weights = np.split(self._models.weights, ends, axis=-1)
+
+        precisions = join_rows(*(family.precision for family in families), nothing)
+        self._promises = apply(precisions, stakes) * self.unit**2
+        self.promise = np.vecdot(self._models.weights, self._promises)
+        score = self._models.mean
+        pull = self._gain * score if self._separation is None else apply(self._gain, score)
+        self.move = pull * self.unit
+
+    def terms_of(self, reference: Array, features: Array) -> Array:
+        """Return the terms of the trend, (..., p, d): 1, the reference and the features."""
+        seen = self._pairs.features
+        spread = seen.std(axis=-1, keepdims=True)
+        standard = (features - seen.mean(axis=-1, keepdims=True)) / np.where(
+            np.ptp(seen, axis=-1, keepdims=True) > 0, spread, np.inf
+        )
+        scaled = (reference / self.unit)[..., None, :]
+        return join_rows(np.ones_like(scaled), scaled, standard)
+
+    def coef(self) -> Array:
+        """Return the posterior mean of the trend's coefficients."""
+        scattered, _, robust, _ = self.weights
+        return apply(self.trend.coefs.mT, scattered) + apply(self.robust.coefs.mT, robust)
+
+    def predict(self, reference: Array, features: Array) -> Array:
+        """Return the posterior mean of effects that were not tested."""
+        return reference + self.unit * apply(self.terms_of(reference, features).mT, self.coef())
+
+    def trend_weights(self) -> Array:
+        """Return the chance of each scatter, if the scatter is Gaussian."""
+        return np.asarray(special.softmax(self.trend.log_density + self._log_chances, axis=-1))
+
+    def forecast_error(self, reference: Array, features: Array) -> Array:
+        """Return the root mean squared error of `predict`. With no pattern it is infinite."""
+        terms, weights = self.terms_of(reference, features), self.trend_weights()
+        apart = self.trend.coefs - self.coef()[..., None, :]
+        doubts = self.trend.coef_covariances() + apart[..., None] * apart[..., None, :]
+        doubt = np.einsum("...k,...kij->...ij", weights, doubts)
+        scatter = np.vecdot(weights, self.scatters.mean(axis=-1))[..., None]
+        variance = np.vecdot(terms, doubt @ terms, axis=-2) + scatter
+        return np.where(self.weights[-1] > 0.5, np.inf, self.unit * np.sqrt(variance))
+
+    def derivatives(self) -> tuple[Jacobian, Array]:
+        """Return the derivatives of ``move`` and of ``promise`` in M."""
+        nothing = np.zeros((1, self.move.shape[-1]))
+        gradients = join_rows(*(family.gradient for family in self._families), nothing)
+        within = (
+            family.derivative(weights)
+            for family, weights in zip(self._families, self.weights, strict=False)
+        )
+        bend = reduce(add, within, self._models.spread(gradients)).compact()
+        surprises = self._models.weights * (self._promises - self.promise[..., None])
+        promise_slope = apply(gradients.mT, surprises) / self.unit
+        if self._separation is None:
+            return bend.scale_rows(self._gain), promise_slope
+        slopes = Jacobian.of_matrix(self._gain @ bend.dense() @ self._separation)
+        return slopes, apply(self._separation.mT, promise_slope)
+
+
+def posterior_of(evidence: VectorEvidence) -> BiasPosterior:
+    """Return the posterior, which a learner and its report get once through ``evidence.shared``."""
+    return BiasPosterior(evidence.pairs)

@@ -17,15 +17,15 @@ from repairkit.checks.contract import (
     require,
 )
 from repairkit.learners import ClippedMean, FunctionLearner, Learner
+from repairkit.model.base_scenario import BaseScenario
 from repairkit.model.evidence import Evidence
 from repairkit.model.rule_output import agree
-from repairkit.model.scenario import Scenario
 from repairkit.model.targets import TARGETS
 from repairkit.validation import Values
 
 
 def check_assessor(
-    assessor: Assessor | type[Assessor], *, scenarios: Sequence[Scenario] | None = None
+    assessor: Assessor | type[Assessor], *, scenarios: Sequence[BaseScenario] | None = None
 ) -> None:
     """Test an assessor against the contract that pipelines and the risk engine rely on.
 
@@ -38,7 +38,7 @@ def check_assessor(
     ----------
     assessor : Assessor or subclass of Assessor
         It is left unchanged.
-    scenarios : list of Scenario, optional
+    scenarios : list of Scenario or VectorScenario, optional
         Where to test. By default four states with k from 16 to 4096. The assessor may refuse some
         states or learners with a ValueError, but not all.
 

@@ -5,15 +5,17 @@ import pickle
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle
 from sklearn.base import clone
 
 from repairkit.fingerprint import Fingerprint
-from repairkit.model.scenario import Scenario
+from repairkit.model.base_scenario import BaseScenario
 from repairkit.risk.hidden_randomness import global_random_states
 from repairkit.validation import check_type
+
+S = TypeVar("S", bound=BaseScenario)
 
 
 class ContractError(AssertionError):
@@ -40,14 +42,14 @@ def must_work(component: Any, step: str, advice: str) -> Iterator[None]:
         ) from error
 
 
-def checked_scenarios(given: Any, default: Sequence[Scenario]) -> Sequence[Scenario]:
+def checked_scenarios(given: Any, default: Sequence[S], kind: type = BaseScenario) -> Sequence[S]:
     """Return the user's scenarios, or else the default ones."""
     if given is None:
         return default
     if not (isinstance(given, Sequence) and given):
         raise TypeError(f"scenarios must be a list of at least one Scenario; got {given!r}.")
     for scenario in given:
-        check_type("Each of scenarios", scenario, Scenario)
+        check_type("Each of scenarios", scenario, kind)
     return given
 
 

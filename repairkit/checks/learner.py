@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from sklearn.base import clone
 
+from repairkit.checks import many_effects as vectors
 from repairkit.checks import rules
 from repairkit.checks.contract import (
     checked_instance,
@@ -14,19 +15,21 @@ from repairkit.checks.contract import (
     must_work,
     require,
 )
+from repairkit.checks.jumps import LINES, first_positions, largest_jump
 from repairkit.learners import Learner
 from repairkit.learners.allowance import give_allowance
+from repairkit.model.base_scenario import BaseScenario
 from repairkit.model.evidence import Evidence
 from repairkit.model.rule_output import agree
 from repairkit.model.scenario import Scenario
-from repairkit.validation import Array
-
-#: The search for jumps: draws, suspect steps in each, and steps in the first and later scans.
-_LINES, _SUSPECTS, _STEPS, _SUBSTEPS = 8, 4, 1024, 16
+from repairkit.model.vector_evidence import VectorEvidence
 
 
 def check_learner(
-    learner: Learner | type[Learner], *, scenarios: Sequence[Scenario] | None = None
+    learner: Learner | type[Learner],
+    *,
+    scenarios: Sequence[BaseScenario] | None = None,
+    many_effects: bool = False,
 ) -> None:
     """Test a learner against the contract that pipelines and the risk engine rely on.
 
@@ -39,9 +42,12 @@ def check_learner(
     ----------
     learner : Learner or subclass of Learner
         It is left unchanged. An ``eta`` that is None is set to 16/k.
-    scenarios : list of Scenario, optional
+    scenarios : list of Scenario or VectorScenario, optional
         Where to test. By default four states with k from 16 to 4096. The learner may refuse some
         with a ValueError, but not all.
+    many_effects : bool, default=False
+        Whether the default scenarios have many effects: one plain, and one with correlated and
+        estimated errors and an untested effect. A learner's own ``jacobian`` is checked there.
 
     Raises
     ------
@@ -50,10 +56,11 @@ def check_learner(
     """
     template = checked_instance(learner, Learner)
     refusals, veteran = [], clone(template)
-    for seed, scenario in enumerate(checked_scenarios(scenarios, rules.SCENARIOS)):
+    default = vectors.SCENARIOS if many_effects else rules.SCENARIOS
+    for seed, scenario in enumerate(checked_scenarios(scenarios, default)):
         evidence = rules.sample_for(template, scenario, seed)
         fresh = clone(template)
-        give_allowance(fresh, 16 / max(scenario.k, 1), overwrite=False)
+        give_allowance(fresh, 16 / max(scenario.budget[2], 1), overwrite=False)
         veteran.set_params(**clone(fresh).get_params(deep=False))
         with leaving_no_trace(fresh):
             refusals.append(rules.refusal(fresh, "repair", partial(_try, fresh, evidence)))
@@ -68,7 +75,7 @@ def _try(learner: Learner, evidence: Evidence) -> None:
 
 
 def _check_prepared(
-    learner: Learner, veteran: Learner, evidence: Evidence, scenario: Scenario
+    learner: Learner, veteran: Learner, evidence: Evidence, scenario: BaseScenario
 ) -> None:
     coefs = rules.check_outputs(learner, "repair", type(learner).repair, evidence)
     with must_work(learner, "in fit", "The fit that it inherits is usually all it needs."):
@@ -80,47 +87,35 @@ def _check_prepared(
             "and repair. Stein and the learners that wrap others call only those two, so put the "
             "rule in repair, and let prepare start afresh.",
         )
+    if isinstance(evidence, VectorEvidence):
+        vectors.check_declarations(learner, evidence)
+    elif isinstance(scenario, Scenario):
+        _check_declarations(learner, evidence, scenario)
+
+
+def _check_declarations(learner: Learner, evidence: Evidence, scenario: Scenario) -> None:
     with must_work(learner, "where M is far out", "The risk engine tries every value of M."):
         if learner.continuous and scenario.k:
-            _check_continuity(learner, evidence[:_LINES])
+            _check_continuity(learner, evidence[:LINES])
     if type(learner).derivative is not Learner.derivative and scenario.k:
         _check_derivative(learner, evidence)
     if type(learner).tunable is not Learner.tunable and scenario.k:
         _check_tunable(learner, scenario)
 
 
-def _scan(learner: Learner, lines: Evidence, means: Array) -> Array:
-    """Return the steps of the coefficient as M runs along each row of ``means``."""
-    repeated = lines[np.repeat(np.arange(len(means)), means.shape[1])]
-    coefs = learner.repair(repeated.replace(experimental_coef=means.ravel()))
-    return np.diff(np.reshape(coefs, means.shape))
-
-
 def _check_continuity(learner: Learner, lines: Evidence) -> None:
-    """Zoom in on the most irregular steps. A jump keeps its size, and a slope does not."""
     se = np.reshape(lines.experimental_se, (-1, 1))
-    # Dense near the reference, where rules turn, and out to well past the bounds.
-    reach = np.arcsinh((8 * se + 2 * min(lines.bounds.coef_max, 1e3 * se.max())) / se)
-    means = np.reshape(lines.reference, (-1, 1)) + se * np.sinh(
-        reach * np.linspace(-1, 1.01, _STEPS + 1)
+    # Out to well past the bounds.
+    reach = 8 + 2 * min(lines.bounds.coef_max, 1e3 * se.max()) / se
+    means = np.reshape(lines.reference, (-1, 1)) + se * first_positions(reach)
+    jump = largest_jump(
+        lambda at, mean: learner.repair(lines[at].replace(experimental_coef=mean)), means
     )
-    slopes = _scan(learner, lines, means) / np.diff(means)
-    surprise = np.abs(2 * slopes[:, 1:-1] - slopes[:, :-2] - slopes[:, 2:])
-    line = np.repeat(np.arange(len(means)), _SUSPECTS)
-    step = np.argsort(surprise)[:, -_SUSPECTS:].ravel() + 1
-    low, high, suspects = means[line, step], means[line, step + 1], np.arange(len(line))
-    for _ in range(9):
-        means = np.linspace(low, high, _SUBSTEPS + 1, axis=1)
-        steps = _scan(learner, lines[line], means)
-        step = np.argmax(np.abs(steps - np.median(steps, axis=1, keepdims=True)), axis=1)
-        low, high = means[suspects, step], means[suspects, step + 1]
-    jumps = np.abs(steps[suspects, step])
-    worst = np.argmax(jumps)
     require(
-        not jumps[worst] > 1e-3 * se.max(),
+        not jump.size > 1e-3 * se.max(),
         learner,
-        f"declares continuous=True, but its coefficient jumps by {jumps[worst]:.3g} at "
-        f"M={low[worst]:.6g}, which would bias Stein. Set continuous=False, or smooth the rule.",
+        f"declares continuous=True, but its coefficient jumps by {jump.size:.3g} at "
+        f"M={jump.position:.6g}, which would bias Stein. Set continuous=False, or smooth the rule.",
     )
 
 

@@ -63,7 +63,7 @@ def check_policy(
         "has from_points but no n_axes, so it would never be used. Set n_axes on the class.",
     )
     refusals, veteran = [], clone(template)
-    for scenario in checked_scenarios(scenarios, _SCENARIOS):
+    for scenario in checked_scenarios(scenarios, _SCENARIOS, Scenario):
         fresh = clone(template)
         with leaving_no_trace(fresh):
             refusals.append(refusal(fresh, "fit or draw", partial(_try, fresh, scenario)))

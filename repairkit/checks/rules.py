@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from repairkit.checks.contract import ContractError, must_work, pickled_copy, require
+from repairkit.model.base_scenario import BaseScenario
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
 from repairkit.model.rule_output import agree, check_finite, check_shape
@@ -26,7 +27,7 @@ DRAWS = 256
 _SINGLES = 24
 
 
-def sample_for(rule: Any, scenario: Scenario, seed: int) -> Evidence:
+def sample_for(rule: Any, scenario: BaseScenario, seed: int) -> Evidence:
     """Return a batch to try a rule on, with the random variables that it declares."""
     rng = np.random.default_rng(seed)
     return scenario.draw(DRAWS, rng).with_random_normals(count_random_normals(rule), rng)
@@ -72,8 +73,10 @@ def check_outputs(rule: Any, method: str, respond: Respond, evidence: Evidence) 
             advice = "Its fields are then scalars, so do not index them or take their len."
         with must_work(rule, step, advice):
             values = respond(of, on)
-        with must_work(rule, step, "Return one finite number for each draw, in evidence.shape."):
-            return np.array(check_finite(rule, method, check_shape(rule, method, values, on.shape)))
+        name = "coef_shape" if on.effect_shape and method != "estimate" else "shape"
+        with must_work(rule, step, f"Return one finite number for each draw, in evidence.{name}."):
+            values = check_shape(rule, method, values, getattr(on, name))
+            return np.array(check_finite(rule, method, values))
 
     batch = output(rule, evidence)
     require(
@@ -82,7 +85,8 @@ def check_outputs(rule: Any, method: str, respond: Respond, evidence: Evidence) 
         f"gives two answers on the same evidence. {method} must use no memory, and no randomness "
         "but evidence.random_normal().",
     )
-    extremes = np.argsort(batch)[np.linspace(0, len(batch) - 1, _SINGLES).astype(int)]
+    order = np.argsort(batch.reshape(len(batch), -1).sum(axis=1))
+    extremes = order[np.linspace(0, len(batch) - 1, _SINGLES).astype(int)]
     require(
         agree(np.array([output(rule, evidence[at]) for at in extremes]), batch[extremes]),
         rule,

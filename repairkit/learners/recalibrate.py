@@ -35,7 +35,7 @@ class Recalibrate(Learner):
     ...     experimental_se=0.5,
     ... )
     >>> Recalibrate().fit(evidence).coef_.round(1)
-    array([1.2, 2. , 3.1, 4. , 5. , 6. ])
+    array([1.1, 2. , 3.1, 3.9, 5. , 6. ])
     """
 
     continuous = True

@@ -9,7 +9,7 @@ from repairkit.learners.base import Learner
 from repairkit.model.evidence import Evidence
 from repairkit.model.noise import apply
 from repairkit.model.vector_evidence import VectorEvidence
-from repairkit.validation import Array, Values, check_choice, check_type
+from repairkit.validation import Array, Values, check_choice
 
 _RULES = ("green_strawderman", "kappa1", "kappa2")
 
@@ -53,8 +53,8 @@ class Shrink(Learner):
         self.rule = rule
 
     def repair(self, evidence: Evidence) -> Values:
-        check_type("The evidence for Shrink", evidence, VectorEvidence)
-        assert isinstance(evidence, VectorEvidence)
+        if not isinstance(evidence, VectorEvidence):
+            return np.asarray(self.repair(_as_one_effect(evidence)))[..., 0]
         gaps, kept, _ = self._factors(evidence)
         return evidence.with_tested(evidence.pairs.reference + kept * gaps, evidence.reference)
 
@@ -82,3 +82,15 @@ class Shrink(Learner):
         per_length = np.divide(1, length, out=np.zeros_like(length), where=length > 0)
         kept = np.where(length >= allowed, 1 - allowed * per_length, 0.0)
         return gaps, np.broadcast_to(kept, gaps.shape), 2 * pull * per_length
+
+
+def _as_one_effect(evidence: Evidence) -> VectorEvidence:
+    # With no experiment M stands at the reference, which any finite error then keeps.
+    se = np.where(evidence.has_experiment, evidence.experimental_se, 1.0)
+    return VectorEvidence(
+        observational_coef=np.expand_dims(evidence.reference, -1),
+        observational_se=0.0,
+        experimental_coef=np.expand_dims(evidence.experimental_coef, -1),
+        experimental_se=se[..., None],
+        check_input=False,
+    )

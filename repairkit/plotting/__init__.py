@@ -3,6 +3,7 @@
 try:
     from repairkit.plotting.decision import DecisionDisplay
     from repairkit.plotting.feasibility import FeasibilityDisplay
+    from repairkit.plotting.forest import ForestDisplay
     from repairkit.plotting.frontier import FrontierDisplay
     from repairkit.plotting.report import ReportDisplay
     from repairkit.plotting.risk import RiskDisplay
@@ -13,6 +14,7 @@ except ModuleNotFoundError as error:
 __all__ = [
     "DecisionDisplay",
     "FeasibilityDisplay",
+    "ForestDisplay",
     "FrontierDisplay",
     "ReportDisplay",
     "RiskDisplay",

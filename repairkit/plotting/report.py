@@ -50,6 +50,8 @@ class ReportDisplay:
         ReportDisplay
         """
         check_type("report", report, Report)
+        if report.evidence.effect_shape:
+            raise ValueError("This report is on many effects; use ForestDisplay.from_report.")
         if report.evidence.shape:
             raise ValueError(
                 f"report must describe one data set; got {report.evidence.shape[0]} draws."

@@ -19,7 +19,7 @@ from repairkit.report.result import Report
 from repairkit.report.subject import rows_of
 from repairkit.validation import Values, check_level
 
-#: A printed report shows this many effects, the most important first.
+#: A printed report shows this many effects.
 _ROWS_SHOWN = 20
 
 
@@ -58,7 +58,7 @@ class VectorReport(Report):
     ... )
     >>> report = RepairPipeline().fit(evidence).assess()
     >>> report.verdict, report.finding
-    ('improved', 'The log overstates effects by about 38%.')
+    ('improved', 'The log overstates effects by about 39%.')
     """
 
     evidence: VectorEvidence
@@ -200,13 +200,12 @@ class VectorReport(Report):
 
     def _table(self) -> list[tuple[str, ...]]:
         effects = self.effects
-        shown = effects.iloc[np.sort(np.argsort(-effects.importance, kind="stable")[:_ROWS_SHOWN])]
+        shown = wording.most_important(effects, _ROWS_SHOWN)
         digits = Digits(10 * np.median(self.evidence.pairs.noise.se))
         rows = [("", "old", "experiment", "repair", f"{percent(self.level)} interval")]
         for row in shown.itertuples():
-            label = row.Index if isinstance(row.Index, tuple) else (row.Index,)
             rows.append((
-                ", ".join(map(str, label)) + (" (extrapolated)" if row.extrapolated else ""),
+                wording.label_text(row.Index) + (" (extrapolated)" if row.extrapolated else ""),
                 digits.write(row.reference),
                 "" if row.extrapolated else digits.write(row.experiment),
                 digits.write(row.repair),

@@ -1,9 +1,10 @@
 """A report on many effects, in plain words."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 import numpy as np
+import pandas as pd
 
 from repairkit.inference.bias.pattern import Pattern, find_pattern
 from repairkit.model.labelled import name_some
@@ -35,6 +36,16 @@ def subject(evidence: VectorEvidence) -> str:
     study = evidence.study
     of = "" if study.treatment is None else f" of '{study.treatment}' on '{study.outcome}'"
     return f"the {count_of(len(evidence.labels), 'effect')}{of} in {study.population}"
+
+
+def label_text(label: Hashable) -> str:
+    """Return a label as a table or a plot shows it."""
+    return ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
+def most_important(effects: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Return the rows that there is room to show, in their own order."""
+    return effects.iloc[np.sort(np.argsort(-effects.importance.to_numpy(), kind="stable")[:count])]
 
 
 def finding(evidence: VectorEvidence) -> str:

@@ -1,0 +1,50 @@
+"""The search for a jump in a rule, along some lines through its data."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from repairkit.validation import Array
+
+LINES = 8
+#: Suspect steps on each line, steps in the first and later scans, and the number of later scans.
+_SUSPECTS, _STEPS, _SUBSTEPS, _ZOOMS = 4, 1024, 16, 9
+
+
+class Jump(NamedTuple):
+    """The largest step that survived the zoom, and its position on its line."""
+
+    size: float
+    position: float
+
+
+def first_positions(reach: Array) -> Array:
+    """Return a row of positions out to each ``reach``, dense near 0, where rules turn."""
+    return np.sinh(np.arcsinh(reach) * np.linspace(-1, 1.01, _STEPS + 1))
+
+
+def largest_jump(respond: Callable[[Any, Array], Any], positions: Array) -> Jump:
+    """Zoom in on the most irregular steps. A jump keeps its size, and a slope does not.
+
+    ``respond(lines, positions)`` gives one number for each pair of a line's index and a position.
+    """
+
+    def steps_along(lines: Any, rows: Array) -> Array:
+        values = respond(np.repeat(lines, rows.shape[1]), rows.ravel())
+        return np.diff(np.reshape(values, rows.shape))
+
+    lines = np.arange(len(positions))
+    slopes = steps_along(lines, positions) / np.diff(positions)
+    surprise = np.abs(2 * slopes[:, 1:-1] - slopes[:, :-2] - slopes[:, 2:])
+    lines = np.repeat(lines, _SUSPECTS)
+    step = np.argsort(surprise)[:, -_SUSPECTS:].ravel() + 1
+    low, high, suspects = positions[lines, step], positions[lines, step + 1], np.arange(len(lines))
+    for _ in range(_ZOOMS):
+        positions = np.linspace(low, high, _SUBSTEPS + 1, axis=1)
+        steps = steps_along(lines, positions)
+        step = np.argmax(np.abs(steps - np.median(steps, axis=1, keepdims=True)), axis=1)
+        low, high = positions[suspects, step], positions[suspects, step + 1]
+    jumps = np.abs(steps[suspects, step])
+    worst = np.argmax(jumps)
+    return Jump(jumps[worst], low[worst])

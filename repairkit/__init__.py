@@ -1,5 +1,8 @@
 """Repair a confounded coefficient with a small experiment, and know what the repair gained."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from repairkit.evaluation import Evaluator, Results
 from repairkit.model.base_scenario import BaseScenario
 from repairkit.model.bounds import Bounds
@@ -12,6 +15,10 @@ from repairkit.pipeline import RepairPipeline, assess_repair
 from repairkit.report.result import Report
 from repairkit.variance.contradictions import ContradictionWarning
 
+if TYPE_CHECKING:
+    from repairkit.uplift.comparison import assess_model
+    from repairkit.uplift.repair import ModelRepair
+
 __version__ = "0.1.0"
 
 __all__ = [
@@ -20,6 +27,7 @@ __all__ = [
     "ContradictionWarning",
     "Evaluator",
     "Evidence",
+    "ModelRepair",
     "RepairPipeline",
     "Report",
     "Results",
@@ -27,5 +35,19 @@ __all__ = [
     "SignBlindScenario",
     "VectorEvidence",
     "VectorScenario",
+    "assess_model",
     "assess_repair",
 ]
+
+#: These need scikit-learn's trees, which every worker process would otherwise wait to import.
+_LOADED_ON_USE = {"ModelRepair": "uplift.repair", "assess_model": "uplift.comparison"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LOADED_ON_USE:
+        raise AttributeError(f"module 'repairkit' has no attribute {name!r}")
+    return getattr(import_module(f"repairkit.{_LOADED_ON_USE[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,6 +1,7 @@
 """Pictures. Each Display computes in a ``from_...`` method, and draws again with ``plot``."""
 
 try:
+    from repairkit.plotting.calibration import CalibrationDisplay
     from repairkit.plotting.decision import DecisionDisplay
     from repairkit.plotting.feasibility import FeasibilityDisplay
     from repairkit.plotting.forest import ForestDisplay
@@ -12,6 +13,7 @@ except ModuleNotFoundError as error:
     raise
 
 __all__ = [
+    "CalibrationDisplay",
     "DecisionDisplay",
     "FeasibilityDisplay",
     "ForestDisplay",

@@ -11,6 +11,7 @@ from repairkit.plotting import style
 from repairkit.report.digits import Digits, percent
 from repairkit.report.headline import advice, coef_digits, size_of_gain
 from repairkit.report.result import Report
+from repairkit.uplift.report import ModelReport
 from repairkit.validation import Values, check_type
 
 _TITLE: dict[str, Any] = {"loc": "left", "fontsize": "medium", "parse_math": False}
@@ -50,6 +51,8 @@ class ReportDisplay:
         ReportDisplay
         """
         check_type("report", report, Report)
+        if isinstance(report, ModelReport):
+            raise ValueError("This report is on a model; use CalibrationDisplay.from_report.")
         if report.evidence.effect_shape:
             raise ValueError("This report is on many effects; use ForestDisplay.from_report.")
         if report.evidence.shape:

@@ -3,6 +3,6 @@
 import subprocess
 import sys
 
-for name in ("risk", "adaptive_risk", "grid", "fit", "features", "minimax"):
+for name in ("risk", "adaptive_risk", "grid", "fit", "features", "minimax", "uplift"):
     print(f"\n## python -m benchmarks.{name}\n", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -26,7 +26,14 @@ def retyped(column, style):
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
 @pytest.mark.parametrize(
     "style",
-    [" {} ".format, "\ufeff{}\xa0".format, str.upper, str.title, lambda at: at.replace(" ", "  ")],
+    [
+        " {} ".format,
+        "\ufeff{}\xa0".format,
+        str.upper,
+        str.title,
+        lambda at: at.replace(" ", "  "),
+        lambda at: at.replace(" ", "") + "\0",
+    ],
 )
 def test_spacing_and_case_do_not_split_a_label(style, convert, fit, log, experiment):
     tables = [
@@ -48,7 +55,9 @@ def test_type_does_not_split_a_cluster(style, fit, log, experiment):
     assert figures(fit(log, typed, cluster="site")) == figures(fit(log, experiment, cluster="site"))
 
 
-@pytest.mark.parametrize("labels", [["aBx", "AbX", "abx"], ["1.1", "1.10", "01.1"], ["7", "07"]])
+@pytest.mark.parametrize(
+    "labels", [["aBx", "AbX", "abx"], ["1.1", "1.10", "01.1"], ["7", "07"], ["1 12", "11 2"]]
+)
 def test_labels_that_only_look_alike_stay_apart(labels):
     assert reader(labels).read_labels("x").labels == labels
 

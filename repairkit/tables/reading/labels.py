@@ -1,5 +1,6 @@
 """When two labels are the same, however they were typed."""
 
+import re
 import unicodedata
 from typing import Any
 
@@ -7,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _TRUTH_VALUES = {"yes": "1", "true": "1", "no": "0", "false": "0"}
-#: Zero-width characters and the byte order mark, which come along with pasted text.
-_INVISIBLE = dict.fromkeys([0x200B, 0x200C, 0x200D, 0x2060, 0xFEFF])
+#: A space between two digits carries meaning, as in "row 1 12" and "row 11 2".
+_IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
 
 
 def label_key(label: Any) -> str:
@@ -20,6 +21,8 @@ def label_key(label: Any) -> str:
     if isinstance(label, float) and label.is_integer():
         label = int(label)
     key = _tidy(str(label)).casefold()
+    if " " in key:
+        key = _IDLE_SPACE.sub("", key)
     if key.endswith(".0") and key[:-2].lstrip("-").isdigit():
         key = key[:-2]
     return _TRUTH_VALUES.get(key, key)
@@ -47,8 +50,10 @@ def merge_spellings(codes: NDArray[Any], labels: list[Any]) -> tuple[NDArray[Any
 
 def _tidy(text: str) -> str:
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
-    return " ".join(text.split())
+        text = unicodedata.normalize("NFKC", text)
+    text = " ".join(text.split())
+    # Zero-width and control characters come along with pasted text.
+    return text if text.isprintable() else "".join(filter(str.isprintable, text)).strip()
 
 
 def _case_matters(labels: list[Any]) -> bool:

@@ -35,7 +35,7 @@ def refuse_misread_labels(column: Column) -> None:
             "numbers, such as days, or to a categorical for one effect per value."
         )
     if numbers := _numbers_as_text(labels, column.is_declared_category):
-        others = [label for label in labels if not _QUANTITY.fullmatch(str(label).strip())]
+        others = [at for at in column.labels or () if not _QUANTITY.fullmatch(str(at))]
         found = "numbers stored as text" if isinstance(numbers[0], str) else "numbers"
         among = f", mixed with text ({quote(others)})" if others else ""
         raise column.error(
@@ -48,10 +48,10 @@ def _numbers_as_text(labels: list[Any], is_declared: bool) -> list[Any]:
     """Return the labels that read as numbers, if a slope was probably meant and would differ."""
     if len(labels) <= (FEW_LEVELS if is_declared else 2) or str not in map(type, labels):
         return []
-    matches = {label: _QUANTITY.fullmatch(str(label).strip()) for label in labels}
+    matches = {label: _QUANTITY.fullmatch(str(label)) for label in labels}
     is_few = len(labels) <= FEW_LEVELS
     numbers = [at for at, found in matches.items() if found and not (is_few and found["unit"])]
-    digits = [str(label) for label in numbers if _CODE.fullmatch(str(label).strip())]
+    digits = [str(label) for label in numbers if _CODE.fullmatch(str(label))]
     if is_few:
         # A few whole numbers get an effect each anyway, and a band such as "1-5" is no number.
         with_digits = [label for label in labels if re.search(r"\d", str(label))]

@@ -23,6 +23,7 @@ _VERDICTS = {
 }
 _BASELINES = {"reference": "the old number", "experiment": "the estimate of the experiment alone"}
 _NO_VERDICT = "The result is inconclusive, because no verdict can be given. {reason}"
+_WEAK_ASSIGNMENT = "The assignment changed the treatment too little to put limits on its effect."
 _STILL_OFF = " But it is still off: the experiment rejects it."
 
 
@@ -66,7 +67,8 @@ def sentence_of_each(found: Findings) -> Any:
             sentences[(found.verdict == verdict) & found.rejects_repair] = words + _STILL_OFF
     is_unbounded = (found.verdict == "inconclusive") & np.isinf(found.coef_interval.width)
     for applies, reason in (
-        (True, "The experiment is too weak to put limits on the effect."),
+        (True, "The experiment has too few draws to rule out any value."),
+        (evidence.study.first_stage is not None, _WEAK_ASSIGNMENT),
         (np.logical_not(evidence.has_experiment), "There is no experiment to judge the repair by."),
         (bool(evidence.no_verdict_reason), evidence.no_verdict_reason),
     ):

@@ -215,3 +215,20 @@ def test_raw_channels_may_not_have_an_intercept(channel):
     assert Evidence.from_arrays(*channels(0)).experimental_coef == pytest.approx(2, abs=0.25)
     with pytest.raises(ValueError, match=f"{channel}.* have an intercept .*from_frames"):
         Evidence.from_arrays(*channels(3))
+
+
+@pytest.mark.parametrize("dtype", [str, "category", float])
+@pytest.mark.parametrize("levels", [2, 3, 8])
+@pytest.mark.parametrize("side", [0, 1])
+def test_codes_may_have_another_type_in_each_table(side, levels, dtype, fit, log, experiment):
+    tables = [table.assign(code=table.site % levels) for table in (log, experiment)]
+    clean = fit(*tables, covariates=["code"])
+    tables[side] = tables[side].astype({"code": dtype})
+    assert figures(fit(*tables, covariates=["code"])) == pytest.approx(figures(clean))
+
+
+def test_yes_in_one_table_is_true_in_the_other(fit, log, experiment):
+    log, experiment = (table.assign(old=table.age > 50) for table in (log, experiment))
+    typed = experiment.assign(old=np.where(experiment.old, "Yes", "No"))
+    found, clean = (fit(log, table, covariates=["old"]) for table in (typed, experiment))
+    assert figures(found) == pytest.approx(figures(clean))

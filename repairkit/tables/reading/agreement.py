@@ -4,10 +4,12 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from repairkit.tables.reading.column import Column
-from repairkit.tables.reading.labels import label_key
+from repairkit.tables.reading.labels import label_key, label_keys
 from repairkit.tables.reading.sample import Sample
+from repairkit.tables.reading.screening import FEW_LEVELS
 
 #: Doses whose spreads differ by more than this factor are probably in different units.
 _SPREAD_RATIO = 20
@@ -91,12 +93,20 @@ def _require_same_kind(first: Column, second: Column) -> None:
         return
     labelled, numeric = (first, second) if first.labels else (second, first)
     # With two levels, a number and a label give the same regression.
-    if labelled.n_levels > 2:
+    if labelled.n_levels > 2 and not _are_the_same_codes(numeric, labelled):
         raise second.error(
             f"is {'numeric' if second is numeric else 'categorical'}, but it is "
             f"{'categorical' if second is numeric else 'numeric'} in the {first.sample} sample. "
             "Give it one type."
         )
+
+
+def _are_the_same_codes(numeric: Column, labelled: Column) -> bool:
+    """Return whether a few whole numbers are labels that one table happens to store as numbers."""
+    values = pd.unique(numeric.values)
+    if len(values) > FEW_LEVELS or (values % 1).any():
+        return False
+    return 2 * len(set(label_keys(values.tolist())) & set(labelled.keys)) > len(values)
 
 
 def dose_notes(log: Sample, experiment: Sample) -> Iterator[str]:

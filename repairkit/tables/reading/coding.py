@@ -53,7 +53,7 @@ def code_treatment(column: Column, treated: Any) -> tuple[Column, Any]:
     if treated is None:
         column = _yes_as_one(column)
     values, labels = column.values, column.labels
-    if (values == values[0]).all():
+    if column.ends[0] == column.ends[1]:
         only = values[0].item() if labels is None else labels[0]
         raise column.error(f"is constant: every row has {only!r}, so no effect can be measured.")
     if labels is None and treated is None:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from repairkit.tables.reading.labels import label_key
+from repairkit.tables.reading.labels import label_keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Column:
     @property
     def keys(self) -> list[str]:
         """The labels in a form that matches between tables."""
-        return list(map(label_key, self.labels or ()))
+        return label_keys(self.labels or [])
 
     def error(self, cause: str) -> ValueError:
         """Return an error that names the sample and the column."""
@@ -82,13 +83,22 @@ class Column:
         values = np.sort(self.glimpse())
         return float(values[len(values) // 2])
 
+    @cached_property
+    def ends(self) -> tuple[Any, Any]:
+        """The lowest and the highest value."""
+        return self.values.min(), self.values.max()
+
     def two_values(self) -> tuple[float, float] | None:
         """Return the lowest and highest value, if the column has none in between."""
+        return (float(self.ends[0]), float(self.ends[1])) if self._has_only_ends else None
+
+    @cached_property
+    def _has_only_ends(self) -> bool:
         if len(np.unique(self.glimpse())) > 2:
-            return None
-        low, high = self.values.min(), self.values.max()
-        is_between = (self.values > low) & (self.values < high)
-        return None if is_between.any() else (float(low), float(high))
+            return False
+        low, high = self.ends
+        are_adjacent = self.values.dtype.kind != "f" and int(high) - int(low) <= 1
+        return are_adjacent or not ((self.values > low) & (self.values < high)).any()
 
 
 def quote(labels: list[Any], limit: int = 4) -> str:

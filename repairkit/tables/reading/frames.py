@@ -38,14 +38,16 @@ class FrameReader:
         """Return a column as numbers if it holds numbers, and else as labels."""
         series = self._series(name)
         dtype = series.dtype
-        if not (dtype.is_numeric() or dtype == nw.Boolean):
+        if not (dtype.is_numeric() or dtype.is_boolean()):
             column = self.read_labels(name)
             return column if column.is_declared_category else column.as_numbers()
-        if dtype in (nw.Decimal, nw.Int128) or (dtype == nw.Boolean and series.null_count()):
+        if isinstance(dtype, nw.Decimal | nw.Int128) or (
+            dtype.is_boolean() and series.null_count()
+        ):
             series = series.cast(nw.Float64)
         values, is_integer = series.to_numpy(), dtype.is_integer()
         integers = None
-        if series.dtype.is_integer() and values.dtype.kind == "f":
+        if is_integer and values.dtype.kind == "f" and not isinstance(dtype, nw.Int128):
             integers = series.fill_null(0).to_numpy()
         return Column(self.sample, name, values, is_integer=is_integer, integers=integers)
 
@@ -85,8 +87,9 @@ class FrameReader:
 
 def _factorize(series: nw.Series[Any]) -> tuple[Any, list[Any]]:
     """Return each row's code, −1 if it is missing, and the labels in order of appearance."""
-    if series.implementation.is_pandas():
-        codes, labels = pd.factorize(series.to_native())
+    is_pandas = series.implementation.is_pandas()
+    if is_pandas or (series.dtype in (nw.Int32, nw.Int64) and not series.null_count()):
+        codes, labels = pd.factorize(series.to_native() if is_pandas else series.to_numpy())
         return codes, labels.tolist()
     if series.dtype.is_nested() or series.dtype == nw.Object:
         raise TypeError

@@ -5,62 +5,74 @@ import unicodedata
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 _TRUTH_VALUES = {"yes": "1", "true": "1", "no": "0", "false": "0"}
-#: A space between two digits carries meaning, as in "row 1 12" and "row 11 2".
-_IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
+#: What a key leaves out: spaces, but not those between digits as in "row 1 12" and "row 11 2",
+#: and the decimals of a whole number. Each line is one label.
+_IDLE_SPACE = re.compile(r" (?:(?<!\d )|(?!\d))")
+_WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0$", re.MULTILINE)
+
+
+def label_keys(labels: list[Any]) -> list[str]:
+    """Return what is left of each label without its spacing, case and type. A blank gives "".
+
+    So 7, 7.0 and " 7" have one key, and so have 1, True and "Yes". "007" and "7.10" are codes, and
+    keep their digits. If case is all that tells codes apart, each is its own key.
+    """
+    texts = _tidy(list(map(str, labels)))
+    # One pass over one text is far faster than a pass for each of a million labels.
+    lines = _IDLE_SPACE.sub("", "\n".join(texts).casefold())
+    keys = (_WHOLE_NUMBER.sub(r"\1", lines) if ".0" in lines else lines).split("\n")[: len(texts)]
+    distinct = set(keys)
+    if len(distinct) < len(keys) and _case_matters(texts):
+        return texts
+    return (
+        keys if distinct.isdisjoint(_TRUTH_VALUES) else [_TRUTH_VALUES.get(at, at) for at in keys]
+    )
 
 
 def label_key(label: Any) -> str:
-    """Return what is left of a label without its spacing, case and type. A blank gives "".
-
-    So 7, 7.0 and " 7" have one key, and so have 1, True and "Yes". "007" and "7.10" are codes,
-    and keep their digits.
-    """
-    if isinstance(label, float) and label.is_integer():
-        label = int(label)
-    key = _tidy(str(label)).casefold()
-    if " " in key:
-        key = _IDLE_SPACE.sub("", key)
-    if key.endswith(".0") and key[:-2].lstrip("-").isdigit():
-        key = key[:-2]
-    return _TRUTH_VALUES.get(key, key)
+    """Return the key of one label."""
+    return label_keys([label])[0]
 
 
 def merge_spellings(codes: NDArray[Any], labels: list[Any]) -> tuple[NDArray[Any], list[Any]]:
     """Give each label one code and its first spelling, and mark the blank ones as missing."""
-    if not {str, bytes} & set(map(type, labels)):
+    kinds = set(map(type, labels))
+    if not any(issubclass(kind, str | bytes) for kind in kinds):
         return codes, labels
-    labels = [at.decode(errors="replace") if isinstance(at, bytes) else at for at in labels]
-    labels = [_tidy(label) if isinstance(label, str) else label for label in labels]
-    keys = list(map(label_key, labels))
-    if len(set(keys)) < len(keys) and _case_matters(labels):
-        keys = list(map(str, labels))
-    if len(set(keys) - {""}) == len(keys):
+    if kinds != {str}:
+        labels = [at.decode(errors="replace") if isinstance(at, bytes) else at for at in labels]
+    labels = _tidy(labels)
+    keys = np.array(label_keys(labels), dtype=object)
+    merged, found = pd.factorize(np.where(keys == "", None, keys))
+    if len(found) == len(labels):
         return codes, labels
-    spellings: dict[str, Any] = {}
-    for key, label in zip(keys, labels, strict=True):
-        if key:
-            spellings.setdefault(key, label)
-    merged = {key: code for code, key in enumerate(spellings)}
+    _, firsts = np.unique(merged, return_index=True)
     # Code −1 picks the last entry, and so stays −1.
-    return np.array([merged.get(key, -1) for key in [*keys, ""]])[codes], list(spellings.values())
+    return np.append(merged, -1)[codes], [labels[at] for at in firsts if merged[at] >= 0]
 
 
-def _tidy(text: str) -> str:
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text)
-    text = " ".join(text.split())
-    # Zero-width and control characters come along with pasted text.
+def _tidy(labels: list[Any]) -> list[Any]:
+    """Return text without stray spaces, and without the invisible characters of pasted text."""
+    whole = " ".join(["|", *map(str, labels), "|"])
+    if whole.isascii() and whole.isprintable() and "  " not in whole:
+        return labels
+    return [_tidy_text(label) if isinstance(label, str) else label for label in labels]
+
+
+def _tidy_text(text: str) -> str:
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
     return text if text.isprintable() else "".join(filter(str.isprintable, text)).strip()
 
 
-def _case_matters(labels: list[Any]) -> bool:
+def _case_matters(texts: list[str]) -> bool:
     """Return whether two labels differ in case as no typist's would, like "aBx" and "AbX"."""
     irregular = {
         text
-        for text in map(str, labels)
+        for text in texts
         if text not in (text.lower(), text.upper(), text.title(), text.capitalize())
         and " " not in text
     }

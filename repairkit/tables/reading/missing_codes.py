@@ -33,12 +33,11 @@ def refuse_missing_codes(column: Column, *, is_treatment: bool = False) -> None:
     values = column.values
     if column.labels is not None or values.dtype.kind == "b" or not len(values):
         return
-    ends = values.min(), values.max()
-    if not np.isfinite(ends).all():
+    if not np.isfinite(column.ends).all():
         refuse_missing_codes(
             column.with_numbers(values[np.isfinite(values)]), is_treatment=is_treatment
         )
-    elif _deserves_sorting(column, ends):
+    elif _deserves_sorting(column):
         found, counts = np.unique(values, return_counts=True)
         for order in (slice(None), slice(None, None, -1)):
             if n_codes := _count_codes(found[order], counts[order], is_treatment):
@@ -61,7 +60,7 @@ def _looks_like_code(value: Any) -> bool:
     return float(value) in _INTEGER_LIMITS or bool(_CODE.fullmatch(_write(value)))
 
 
-def _deserves_sorting(column: Column, ends: tuple[Any, Any]) -> bool:
+def _deserves_sorting(column: Column) -> bool:
     """Return False for most large columns, at the cost of a pass or two."""
     seen = np.unique(column.glimpse()).astype(float)
     if len(seen) <= 3:
@@ -73,7 +72,7 @@ def _deserves_sorting(column: Column, ends: tuple[Any, Any]) -> bool:
             abs(float(end) - seen[len(seen) // 2]) > _REMOTE * inner_range
             and np.count_nonzero(column.values == end) >= _REPEATED
         )
-        for end in ends
+        for end in column.ends
     )
 
 

@@ -42,9 +42,8 @@ def headline(found: Findings) -> list[str]:
 def coef_digits(found: Findings) -> Digits:
     """Return digits that suit the interval, and that tell the old number from the new."""
     evidence = found.evidence
-    size = np.minimum(found.coef_interval.width, evidence.experimental_se)
     change = np.abs(found.coef - evidence.reference)
-    return Digits(size, evidence.observational_se, show=change)
+    return Digits(found.coef_interval.width, evidence.experimental_se, show=change)
 
 
 def sentence(found: Findings) -> str:
@@ -82,7 +81,7 @@ def advice(found: Findings) -> str:
     effect = effect_of(evidence.study)
     if not np.isfinite(thetas.width):
         return f"These data support no number for {effect}."
-    digits = Digits(np.minimum(thetas.width, evidence.experimental_se))
+    digits = Digits(thetas.width)
     number = found.recommended
     words = (
         f"{'Keep' if number == evidence.reference else 'Use'} {digits.write(number)} "
@@ -99,7 +98,7 @@ def _reliance(found: Findings) -> list[str]:
     if not found.uses_variance_channel:
         return []
     evidence = found.evidence
-    digits = Digits(evidence.experimental_se)
+    digits = Digits(found.experiment_interval.width)
     return [
         "That interval and the verdict rely on what you declared about the noise in the two "
         f"samples; see below. The experiment alone gives {digits.write(evidence.experimental_coef)}"
@@ -108,15 +107,21 @@ def _reliance(found: Findings) -> list[str]:
 
 
 def _rejections(found: Findings, digits: Digits) -> str:
-    evidence = found.evidence
+    reference = found.evidence.reference
     old, new = (
-        "rejects" if rejects else "does not reject"
-        for rejects in (found.rejects_reference, found.rejects_repair)
+        f"the old number, {digits.write(reference)}",
+        f"the new number, {digits.write(found.coef)}",
     )
-    opening = f"The experiment {old} the old number, {digits.write(evidence.reference)}"
-    if found.coef == evidence.reference:
-        return f"{opening}."
-    return f"{opening}, and {new} the new one, {digits.write(found.coef)}."
+    if found.coef == reference:
+        return (
+            f"The experiment {'rejects' if found.rejects_reference else 'does not reject'} {old}."
+        )
+    return {
+        (True, True): f"The experiment rejects both {old}, and {new}.",
+        (True, False): f"The experiment rejects {old}, but not {new}.",
+        (False, True): f"The experiment rejects {new}, but not {old}.",
+        (False, False): f"The experiment rejects neither {old}, nor {new}.",
+    }[bool(found.rejects_reference), bool(found.rejects_repair)]
 
 
 def size_of_gain(found: Findings) -> list[str]:

@@ -22,7 +22,9 @@ def table(found: Findings) -> list[tuple[str, ...]]:
     """Return the header and the rows. Many draws show their means."""
     evidence, thetas, fine = found.evidence, found.coef_interval, coef_digits(found)
     reference, experiment = evidence.reference, evidence.experimental_coef
-    coefs = Digits(evidence.experimental_se, evidence.observational_se)
+    coefs = Digits(
+        found.experiment_interval.width, evidence.experimental_se, evidence.observational_se
+    )
     header = "", "mean" if evidence.shape else "estimate", "se", f"{percent(found.level)} interval"
     log = evidence.observational_coef, evidence.observational_se
     is_log = not evidence.has_own_reference and np.array_equal(reference, log[0])

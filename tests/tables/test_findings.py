@@ -36,7 +36,7 @@ def test_a_tiny_step_from_a_wrong_number_is_no_bare_improvement():
     assert (report.verdict, report.rejects_reference, report.rejects_repair) == ("improved", 1, 1)
     assert "the experiment rejects it" in report.sentence
     # The share is about 2 · 0.0004/(3.8 − θ), at θ = ±1.96.
-    assert "3.8000, and rejects the new one, 3.7996" in flat(report)
+    assert "both the old number, 3.8000, and the new number, 3.7996" in flat(report)
     assert "removes 0.013% to 0.044% of the squared error" in flat(report)
 
 

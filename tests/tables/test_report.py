@@ -57,7 +57,7 @@ def test_the_text_shows_every_figure():
     report = assess_repair(summary(), 15)
     for line in (
         "Use 15.00 (95% interval: 12.04 to 15.96) as the effect in the experiment's population.",
-        "The experiment rejects the old number, 20.00, and does not reject the new one, 15.00.",
+        "The experiment rejects the old number, 20.00, but not the new number, 15.00.",
         # At θ = 12.04 the errors are 2.96 and 7.96, and 1 − (2.96/7.96)² is 0.862.
         "removes at least 86% of the squared error",
         "Reference (old number) 20.00 0.10",

@@ -30,8 +30,9 @@ def refuse_misread_labels(column: Column) -> None:
     labels = (column.labels or [])[:_LABELS_EXAMINED]
     unitless = datetime.date | datetime.time | datetime.timedelta | complex
     if not column.is_declared_category and any(isinstance(at, unitless) for at in labels):
+        kind = "complex numbers" if isinstance(labels[0], complex) else "dates or times"
         raise column.error(
-            f"holds complex numbers, dates or times ({quote(labels, 2)}). Convert it to real "
+            f"holds {kind} ({quote(labels, 2)}). Convert it to real "
             "numbers, such as days, or to a categorical for one effect per value."
         )
     if numbers := _numbers_as_text(labels, column.is_declared_category):

@@ -13,6 +13,9 @@ from repairkit.variance.guard import guarded
 #: The slope of a learner that jumps is taken over this many standard errors to each side. The
 #: bias grows with its square, and the noise with its inverse.
 _JUMP_SPAN = 0.5
+#: Many effects are moved together, in this many random patterns of signs. One is exact for an
+#: elementwise rule with independent errors.
+_SIGN_PATTERNS = 16
 
 
 def from_experiment(evidence: Evidence) -> Evidence:
@@ -71,3 +74,29 @@ class MoveFromExperiment:
             for coef in (evidence.experimental_coef + step, evidence.experimental_coef - step)
         )
         return (above - below) / (2 * step) - 1
+
+
+def pessimism_of_plug_in(learner: Any, evidence: VectorEvidence) -> Values:
+    """Return 2·tr(W(I − J)Σ) for a learner of many effects that jumps, from wide steps.
+
+    The plug-in estimate of the gain over M falls short by that much.
+    """
+    noise, importance = evidence.pairs.noise, evidence.pairs.importance
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (_SIGN_PATTERNS, len(importance)))
+    if noise.correlation is not None:
+        signs = signs @ np.linalg.cholesky(noise.correlation).T
+    total: Values = 0.0
+    for pattern in signs:
+        step = _JUMP_SPAN * noise.se * pattern
+        ends = (
+            evidence.with_tested(evidence.pairs.experiment + at, evidence.reference)
+            for at in (step, -step)
+        )
+        above, below = (
+            evidence.of_tested(
+                learner.repair(evidence.replace(experimental_coef=end, check_input=False))
+            )
+            for end in ends
+        )
+        total = total + ((2 * step - (above - below)) * step) @ importance
+    return total / (_SIGN_PATTERNS * _JUMP_SPAN**2)

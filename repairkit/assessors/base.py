@@ -8,7 +8,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from repairkit.assessors.against_experiment import MoveFromExperiment, from_experiment
+from repairkit.assessors.against_experiment import (
+    MoveFromExperiment,
+    from_experiment,
+    pessimism_of_plug_in,
+)
 from repairkit.inference.intervals import gain_interval
 from repairkit.inference.vector_gain import VectorGain, VectorRule
 from repairkit.model.evidence import Evidence, VariancesWithheld
@@ -151,6 +155,9 @@ class Assessor(BaseEstimator, ABC):
         target, method = "gain", "Stein" if learner.continuous else "PlugIn"
         if against == "experiment":
             estimate = gain.estimate(level)
+            if self.stays_in_interval and not learner.continuous:
+                estimate = estimate + pessimism_of_plug_in(learner, evidence)
+                estimate, method = gain.interval(level).clip(estimate), "Stein, over wide steps"
         else:
             target, method = target_name(self.target), self.describe(evidence, learner)
             estimate = check_finite(self, "estimate", self.reported(evidence, learner))

@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 
-from repairkit import Bounds, Evidence, RepairPipeline, Scenario, assess_repair, assessors, learners
+from repairkit import (
+    Bounds,
+    Evidence,
+    RepairPipeline,
+    Scenario,
+    VectorScenario,
+    assess_repair,
+    assessors,
+    learners,
+)
 from repairkit.model.study import Study
 from repairkit.policies import FixedDirect
 
@@ -112,6 +121,20 @@ def test_a_learner_that_jumps_gets_an_estimate_of_the_right_sign(h):
     # Clipping to the interval leaves some bias. The plug-in estimate's is 1.4 at h = 0.
     assert np.mean(report.estimate - gains) == pytest.approx(0, abs=0.7 * unit)
     assert np.sign(np.mean(report.estimate)) == np.sign(np.mean(gains))
+
+
+@pytest.mark.parametrize("bias", [0, 3])
+@pytest.mark.parametrize("rule", [Halfway(), learners.PreTest()], ids=repr)
+def test_the_gain_over_the_experiment_with_many_effects(rule, bias):
+    theta = np.linspace(0, 2, 8)
+    scenario = VectorScenario(theta=theta, bias=np.full(8, bias), experimental_se=np.ones(8))
+    evidence = FixedDirect().fit(scenario).sample(2000, 0)
+    report = RepairPipeline(learners.Each(rule)).fit(evidence).assess(against="experiment")
+    gains = np.mean((theta - evidence.experimental_coef) ** 2 - (theta - report.coef) ** 2, axis=1)
+    assert np.mean(report.estimate - gains) == pytest.approx(
+        0, abs=0.06 if rule.continuous else 0.2
+    )
+    assert np.mean(report.gain_interval.covers(gains)) > 0.93
 
 
 def test_the_experiment_gains_nothing_over_itself():

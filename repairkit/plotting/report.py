@@ -86,7 +86,7 @@ class ReportDisplay:
         ax.set_yticks(range(len(points)), list(points))
         ax.set(ylim=(len(points) - 0.5, -0.8), xlabel="Coefficient: outcome per unit of treatment")
         words = self._shade(ax, report.coef_interval, "the true coefficient")
-        if report.uses_variance_channel:
+        if report.uses_variance_channel and evidence.has_experiment:
             row = list(points).index("Experiment alone")
             ax.hlines(row, *report.experiment_interval, color="black", linewidth=1)
             words += "\nIt relies on the declared noise. The line is the experiment's own interval."

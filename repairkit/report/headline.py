@@ -34,8 +34,7 @@ def headline(found: Findings) -> list[str]:
     opening = " ".join([advice(found), *rows_of(found.evidence.study)])
     if not np.isfinite(found.coef_interval.width):
         return [opening, sentence(found)]
-    digits = coef_digits(found)
-    verdict = [_rejections(found, digits), sentence(found), *size_of_gain(found)]
+    verdict = [*_rejections(found), sentence(found), *size_of_gain(found)]
     return [opening, *_reliance(found), " ".join(verdict)]
 
 
@@ -97,31 +96,34 @@ def advice(found: Findings) -> str:
 def _reliance(found: Findings) -> list[str]:
     if not found.uses_variance_channel:
         return []
-    evidence = found.evidence
-    digits = Digits(found.experiment_interval.width)
+    alone, gives = found.experiment_interval, "no interval"
+    if np.isfinite(alone.width):
+        digits = Digits(alone.width)
+        gives = f"{digits.write(found.evidence.experimental_coef)} ({digits.span(alone)})"
     return [
         "That interval and the verdict rely on what you declared about the noise in the two "
-        f"samples; see below. The experiment alone gives {digits.write(evidence.experimental_coef)}"
-        f" ({digits.span(found.experiment_interval)})."
+        f"samples; see below. The experiment alone gives {gives}."
     ]
 
 
-def _rejections(found: Findings, digits: Digits) -> str:
-    reference = found.evidence.reference
+def _rejections(found: Findings) -> list[str]:
+    if not np.isfinite(found.experiment_interval.width):
+        return []
+    reference, digits = found.evidence.reference, coef_digits(found)
     old, new = (
         f"the old number, {digits.write(reference)}",
         f"the new number, {digits.write(found.coef)}",
     )
+    rejects = bool(found.rejects_reference), bool(found.rejects_repair)
     if found.coef == reference:
-        return (
-            f"The experiment {'rejects' if found.rejects_reference else 'does not reject'} {old}."
-        )
-    return {
-        (True, True): f"The experiment rejects both {old}, and {new}.",
-        (True, False): f"The experiment rejects {old}, but not {new}.",
-        (False, True): f"The experiment rejects {new}, but not {old}.",
-        (False, False): f"The experiment rejects neither {old}, nor {new}.",
-    }[bool(found.rejects_reference), bool(found.rejects_repair)]
+        return [f"The experiment {'rejects' if rejects[0] else 'does not reject'} {old}."]
+    rejected = {
+        (True, True): f"both {old}, and {new}",
+        (True, False): f"{old}, but not {new}",
+        (False, True): f"{new}, but not {old}",
+        (False, False): f"neither {old}, nor {new}",
+    }
+    return [f"The experiment rejects {rejected[rejects]}."]
 
 
 def size_of_gain(found: Findings) -> list[str]:

@@ -24,7 +24,8 @@ def notes(found: Findings) -> Iterator[str]:
     if breach := found.breach:
         yield _fragility(found, breach)
     yield from evidence.notes
-    if not np.any(found.uses_variance_channel) and np.any(found.verdict == "inconclusive"):
+    is_open = (found.verdict == "inconclusive") & np.isfinite(found.coef_interval.width)
+    if np.any(is_open) and not np.any(found.uses_variance_channel):
         if found.against == "experiment":
             yield (
                 "With one effect, an experiment cannot show that another number beats its own "
@@ -80,13 +81,14 @@ def _fragility(found: Findings, breach: Breach) -> str:
             f". A breach of {round_down(100 * breach.overturning):g}% of the experiment's noise "
             "variance would overturn it. "
         )
-        detectable = f"{-round_down(-100 * min(breach.detectable, 1)):g}%"
         if breach.detectable <= breach.overturning:
-            words += f"The data could have seen one that small (from {detectable}), and show none."
+            words += "The data could have seen one that small, and show none."
+        elif np.isinf(breach.detectable):
+            words += "The data could not have seen one that small, nor any below 100%."
         else:
             words += (
                 "The data could not have seen one that small: to be seen reliably, it must reach "
-                f"{detectable}."
+                f"{-round_down(-100 * breach.detectable):g}%."
             )
     gains = map_to_gain(found.experiment_interval, found.baseline, found.coef)
     alone = verdict_of(gains, found.coef == found.baseline)

@@ -1,6 +1,7 @@
 """How far the variance identity may be off before the joint interval is wrong."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -26,8 +27,8 @@ class Breach:
     Attributes
     ----------
     overturning : float
-        The least breach that, once corrected for, leaves the middle of the joint interval outside
-        it. With a breach of that size, the interval misses about half the time.
+        The least breach whose correction moves the estimate of θ out of the joint interval.
+        With a breach of that size, the interval misses about half the time.
     detectable : float
         The least breach that the check would reject four times in five, in either direction.
     """
@@ -38,15 +39,15 @@ class Breach:
 
 def least_breach(evidence: Evidence, error_rate: float) -> Breach:
     """Return the breaches that matter to the joint interval of one data set."""
-    middle = sum(VarianceChannel(evidence, error_rate).ends()) / 2
+    channel = VarianceChannel(evidence, error_rate)
+    (low, high), (_, theta) = channel.ends(), channel.centres()
     variance, overturning, detectable = evidence.experimental_variance, np.inf, 0.0
     for breaches in (variance * _SHARES, -variance * _SHARES):
-        corrected = _with_variances(
-            evidence, variance - breaches, evidence.experimental_coef, evidence.experimental_se
-        )
-        low, high = VarianceChannel(corrected, error_rate).ends()
-        overturning = min(overturning, _least((middle < low) | (high < middle)))
-        detectable = max(detectable, _least(_is_usually_seen(evidence, middle, breaches)))
+        corrected = _with_variances(evidence, variance - breaches)
+        for centre in VarianceChannel(corrected, error_rate).centres():
+            overturning = min(overturning, _least((centre < low) | (high < centre)))
+        is_seen = evidence.has_experiment and _is_usually_seen(evidence, theta, breaches)
+        detectable = max(detectable, _least(is_seen))
     return Breach(overturning=overturning, detectable=detectable)
 
 
@@ -64,18 +65,16 @@ def _is_usually_seen(evidence: Evidence, theta: Values, breaches: Array) -> Mask
     gap_se, square_se = evidence.variance_gap_se, 2 * bias * bias_se
     chance = np.sign(breaches) * special.ndtri(POWER) / np.hypot(gap_se, square_se)
     variances = agreeing + slack + breaches - chance * gap_se**2
-    hidden = _with_variances(evidence, variances, theta + chance * square_se * bias_se, se)
+    coef = theta + chance * square_se * bias_se
+    hidden = _with_variances(evidence, variances, experimental_coef=coef, experimental_se=se)
     return np.sign(breaches) * identity_z(hidden) > CRITICAL_Z
 
 
-def _with_variances(evidence: Evidence, variances: Array, coef: Values, se: Values) -> Evidence:
-    """Return a batch with one draw for each V̂."""
-    return evidence.replace(
-        experimental_variance=np.maximum(variances, _SHARES[0] * evidence.experimental_variance),
-        experimental_coef=coef,
-        experimental_se=se,
-        simulated=True,
-    )
+def _with_variances(evidence: Evidence, variances: Array, **changes: Any) -> Evidence:
+    """Return a batch with one draw for each V̂. By default M keeps its standard error."""
+    kept = {"experimental_se": evidence.experimental_se} if evidence.has_experiment else {}
+    positive = np.maximum(variances, _SHARES[0] * evidence.experimental_variance)
+    return evidence.replace(experimental_variance=positive, simulated=True, **kept | changes)
 
 
 def _least(is_enough: Mask) -> float:

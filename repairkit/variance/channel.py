@@ -99,6 +99,13 @@ class VarianceChannel:
         promise += (self._outer.weight - self._inner.weight) * shortfall
         self.is_strong = promise <= 2 * _WORTHWHILE * experimental_margin(evidence, error_rate)
 
+    def centres(self) -> tuple[Values, Values]:
+        """Return the estimates of θ that the two ends are built on, on the side of M."""
+        origin = self._evidence.observational_coef
+        shift = self._evidence.experimental_coef - origin
+        size, side = np.abs(shift), np.copysign(1.0, shift)
+        return origin + side * self._inner.mean(size), origin + side * self._outer.mean(size)
+
     def ends(self) -> tuple[Values, Values]:
         """Return the lower and upper ends."""
         evidence, outer, inner = self._evidence, self._outer, self._inner

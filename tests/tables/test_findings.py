@@ -1,5 +1,7 @@
 """The number to use, the three tests, the gain over the experiment and the cost of a breach."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -178,3 +180,16 @@ def test_a_breach_of_the_reported_size_does_what_the_report_says(rows, k):
         0.5, abs=0.08
     )
     assert np.mean(breached(breach.detectable).identity.rejected) == pytest.approx(0.8, abs=0.06)
+
+
+@pytest.mark.parametrize("k", [0, 2, 30, 2**40])
+@pytest.mark.parametrize("m", [5, 10**4, 2**72])
+@pytest.mark.parametrize("bounds", [Bounds(), Bounds.paper(), Bounds.paper(contamination=0.3)])
+def test_every_data_set_gets_a_page_whose_number_is_in_its_interval(k, m, bounds):
+    for seed, h in enumerate([0, 0.05, 0.9]):
+        scenario = Scenario(h=h, m=m, n=m, k=k, bounds=bounds)
+        evidence = FixedDirect().fit(scenario).sample(None, seed)
+        for report in (RepairPipeline().fit(evidence).assess(), assess_repair(evidence, 0.5)):
+            assert report.coef_interval.covers(report.recommended)
+            assert not {"nan", "inf"} & set(re.findall("[a-z]+", str(report)))
+            assert (report.breach is not None) == report.uses_variance_channel

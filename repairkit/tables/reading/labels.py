@@ -47,7 +47,8 @@ def merge_spellings(codes: NDArray[Any], labels: list[Any]) -> tuple[NDArray[Any
         labels = [at.decode(errors="replace") if isinstance(at, bytes) else at for at in labels]
     labels = _tidy(labels)
     keys = np.array(label_keys(labels), dtype=object)
-    merged, found = pd.factorize(np.where(keys == "", None, keys))
+    keys[keys == ""] = None
+    merged, found = pd.factorize(keys)
     if len(found) == len(labels):
         return codes, labels
     _, firsts = np.unique(merged, return_index=True)

@@ -51,7 +51,8 @@ def experiment_size(
 
     It plans with the standard error and the degrees of freedom that the report will use, and needs
     no bounds. It takes independent rows with equal noise. If rows are clustered or unequally noisy,
-    aim for the returned standard error.
+    aim for the returned standard error. The number treated is taken as fixed: a coin flip for each
+    row costs a small experiment a few points of power.
 
     Parameters
     ----------

@@ -7,16 +7,17 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from repairkit.paper.comparison import tally
 from repairkit.paper.run import REPORT, reproduce
 from repairkit.paper.suites import SUITES
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command. Return 1 if a figure is out of tolerance."""
+    """Run the command. Return 1 if a comparison fails."""
     parser = argparse.ArgumentParser(
         prog="python -m repairkit.paper",
         description="Rerun the paper's experiments and set its figures beside ours.",
-        epilog="The exit status is 1 if a figure is out of tolerance, and 2 on bad input.",
+        epilog="The exit status is 1 if a figure or a direction differs, and 2 on bad input.",
     )
     parser.add_argument("out", metavar="OUT", type=Path, help="the folder for the results")
     parser.add_argument(
@@ -46,9 +47,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     differing = comparisons[~comparisons["agrees"]]
     for line in differing.itertuples():
         print(
-            f"DIFFERS in {line.suite}: {line.quantity}. Source: {line.expected}. "
+            f"DIFFERS in {line.suite}: {line.quantity}. Paper: {line.expected}. "
             f"Ours: {line.measured}. Tolerance: {line.tolerance}."
         )
+    print(f"In all: {tally(comparisons.to_dict('records'))}")
     print(f"The report is {options.out / REPORT}")
     return int(not differing.empty)
 

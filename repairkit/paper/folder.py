@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 MANIFEST = "manifest.json"
-_FORMAT = "repairkit.paper/1"
+_FAMILY = "repairkit.paper/"
+#: The number rises when a suite's entry changes its fields. The digests keep their meaning.
+_FORMAT = f"{_FAMILY}2"
 
 
 class OutputFolder:
@@ -41,7 +43,7 @@ class OutputFolder:
         self.suites: dict[str, Any] = {
             name: entry
             for name, entry in manifest.get("suites", {}).items()
-            if self.digests.keys() >= set(entry["files"])
+            if manifest["format"] == _FORMAT and self.digests.keys() >= set(entry["files"])
         }
         ours = {*self.digests, MANIFEST} if manifest else set()
         # lexists also finds a name that differs only in case, where the file system ignores it.
@@ -74,7 +76,8 @@ class OutputFolder:
             manifest = json.loads(self.read(MANIFEST))
         except (OSError, ValueError):
             return {}
-        return manifest if isinstance(manifest, dict) and manifest.get("format") == _FORMAT else {}
+        is_ours = isinstance(manifest, dict) and str(manifest.get("format")).startswith(_FAMILY)
+        return manifest if is_ours else {}
 
 
 def _digest(content: bytes) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from repairkit.paper.comparison import NOISE, PAPER_DRAWS
+from repairkit.paper.comparison import NOISE, PAPER_DRAWS, tally
 
 _TEMPLATES = Environment(
     loader=PackageLoader("repairkit.paper"),
@@ -14,6 +14,7 @@ _TEMPLATES = Environment(
     undefined=StrictUndefined,
     trim_blocks=True,
 )
+_TEMPLATES.filters["tally"] = tally
 
 
 def render(suites: Mapping[str, Any], pictures: Mapping[str, bytes], not_run: list[str]) -> str:

@@ -1,7 +1,6 @@
 """Run suites, and write what they found."""
 
 import inspect
-import io
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -12,8 +11,10 @@ from typing import Any
 import pandas as pd
 
 from repairkit.evaluation import versions
+from repairkit.paper.comparison import tally
 from repairkit.paper.folder import OutputFolder
 from repairkit.paper.page import render
+from repairkit.paper.pictures import FORMATS, picture_files
 from repairkit.paper.suite import SuiteRunner
 from repairkit.paper.suites import SUITES
 from repairkit.validation import check_choice, check_count
@@ -49,7 +50,7 @@ def reproduce(
     -------
     DataFrame
         The comparisons of the suites that were run. ``agrees`` is False where one is out of
-        tolerance.
+        tolerance. ``kind`` says whether a "figure" was matched, or only a "direction".
     """
     given = [suites] if isinstance(suites, str) else suites
     names = list(dict.fromkeys(SUITES if given is None else given))
@@ -69,8 +70,7 @@ def reproduce(
         entries[name], contents = _run_suite(name, runner)
         files.update(zip(_file_names(name), contents, strict=True))
         if announce:
-            agreed = [line["agrees"] for line in entries[name]["comparisons"]]
-            announce(f"{name}: {sum(agreed)} of {len(agreed)} agree")
+            announce(f"{name}: {tally(entries[name]['comparisons'])}")
 
     # The folder may have changed while the suites ran.
     folder = OutputFolder(path, to_write)
@@ -84,14 +84,13 @@ def reproduce(
 
 
 def _file_names(suite: str) -> list[str]:
-    return [f"{suite}.csv", f"{suite}.png"]
+    return [f"{suite}.{ending}" for ending in ("csv", *FORMATS)]
 
 
 def _run_suite(name: str, runner: SuiteRunner) -> tuple[dict[str, Any], list[bytes]]:
     """Return a suite's entry in the manifest, and the contents of its files."""
     findings = SUITES[name](runner)
     title, _, setting = (inspect.getdoc(SUITES[name]) or name).partition(".\n\n")
-    findings.figure.savefig(picture := io.BytesIO(), format="png", dpi=130)
     entry = {
         "title": title,
         "setting": setting,
@@ -103,7 +102,7 @@ def _run_suite(name: str, runner: SuiteRunner) -> tuple[dict[str, Any], list[byt
         "remark": findings.remark,
         "comparisons": [asdict(comparison) for comparison in findings.comparisons],
     }
-    return entry, [_csv(findings.frame), picture.getvalue()]
+    return entry, [_csv(findings.frame), *picture_files(findings.figure)]
 
 
 def _comparisons(entries: dict[str, Any]) -> pd.DataFrame:

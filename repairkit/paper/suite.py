@@ -1,18 +1,32 @@
 """What a suite is given, and what it hands back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
+from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 
-from repairkit import Evaluator, RepairPipeline, Results
+from repairkit import Bounds, Evaluator, RepairPipeline, Results
+from repairkit.minimax import worst_case
 from repairkit.paper.comparison import Comparison
 
 #: For ``derive``: the paper's usual budget m = n = k³, and η from the scaled allowance z = kη.
 CUBIC_BUDGET: dict[str, Callable[..., Any]] = {"m": lambda k: k**3, "n": lambda m: m}
 ALLOWANCE: dict[str, Callable[..., Any]] = {"eta": lambda z, k: z / k}
+#: No suite reads a worst case to better than a few percent.
+_WORST_CASE_RTOL = 1e-2
+
+
+class Search(NamedTuple):
+    """A pipeline whose worst case is wanted, over the paper's class and with n = m."""
+
+    name: str
+    pipeline: RepairPipeline
+    m: int
+    k: int
+    contamination: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -27,6 +41,22 @@ class SuiteRunner:
         shared: dict[str, Any] = {"random_state": self.seed, "n_jobs": self.n_jobs}
         return Evaluator(pipelines, grid, on_error="raise", progress=False, **shared, **more).run()
 
+    def worst_cases(self, searches: Iterable[Search]) -> pd.DataFrame:
+        """Return one row for each search. Whatever a suite calls a worst case comes from here."""
+        return pd.DataFrame(Parallel(self.n_jobs)(map(delayed(self._worst_case), searches)))
+
+    def _worst_case(self, search: Search) -> dict[str, Any]:
+        name, pipeline, m, k, contamination = search
+        bounds = Bounds.paper(contamination)
+        worst = worst_case(pipeline, m, m, k, bounds, rtol=_WORST_CASE_RTOL, random_state=self.seed)
+        row = {"pipeline": name, "k": k, "m": m, "target": "gain"}
+        row["status"] = "ok" if worst.converged else "max_draws"
+        for loss in ("learning", "assessment"):
+            row |= {key: getattr(worst, key) for key in (f"{loss}_mse", f"{loss}_mse_se")}
+            state = getattr(worst, f"{loss}_state")
+            row |= {f"{loss}_at_{key}": getattr(state, key) for key in ("c", "h", "tau", "zeta")}
+        return row
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -38,19 +68,7 @@ class Findings:
     remark: str = ""
 
 
-def new_figure(rows: int = 1, columns: int = 1) -> tuple[Figure, Any]:
-    """Return a figure and its axes, without pyplot, so that no window opens."""
-    size = (8.5, 4.2) if rows * columns == 1 else (11, 3.7 * rows)
-    figure = Figure(figsize=size, layout="constrained")
-    return figure, figure.subplots(rows, columns)
-
-
 def rows_of(frame: pd.DataFrame, pipeline: str, **keys: Any) -> pd.DataFrame:
     """Return a pipeline's rows at the given values of grid keys."""
     wanted = pd.Series({"pipeline": pipeline, **keys})
     return frame[(frame[wanted.index] == wanted).all(axis=1)]
-
-
-def largest_rows(frame: pd.DataFrame, figure: str, *keys: str) -> pd.DataFrame:
-    """Return the row with the largest figure, for each pipeline and value of the keys."""
-    return frame.loc[frame.groupby(["pipeline", *keys], sort=False)[figure].idxmax()]

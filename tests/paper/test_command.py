@@ -11,14 +11,25 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from repairkit import Evaluator, RepairPipeline, paper
+from repairkit import Bounds, Evaluator, RepairPipeline, paper
 from repairkit.assessors import PooledQ
+from repairkit.learners import DiagnosticAbstention
 from repairkit.paper import comparison, reproduce
 from repairkit.paper.__main__ import main
-from repairkit.paper.suite import Findings, SuiteRunner, new_figure
+from repairkit.paper.pictures import new_figure
+from repairkit.paper.suite import CUBIC_BUDGET, Findings, Search, SuiteRunner
 from repairkit.paper.suites import SUITES
 
-SLOW = ("stress",)
+#: For each slow suite, the part of its grid and the worst-case searches that the tests keep.
+THINNED = {
+    "stress": ({"k": [4096], "h": [0, 1]}, None),
+    "strength": ({"assessor__power": [1.5], "k": [2**8, 2**14]}, None),
+    "reservoir": ({"h": [0, 0.5]}, None),
+    "contamination": ({}, [3, 6]),
+    "frontier": ({}, [0, 1, 4, 5]),
+    "selective": ({}, [0, 2]),
+    "adapting": ({}, [1]),
+}
 
 
 def contents(folder):
@@ -45,7 +56,7 @@ def toys(monkeypatch):
 
 
 def test_real_suites_agree_and_write_a_complete_folder(tmp_path):
-    names = [name for name in SUITES if name not in SLOW]
+    names = [name for name in SUITES if name not in THINNED]
     comparisons = reproduce(tmp_path, names, n_jobs=1)
     assert comparisons.loc[~comparisons["agrees"], "quantity"].tolist() == []
     files = contents(tmp_path)
@@ -54,25 +65,71 @@ def test_real_suites_agree_and_write_a_complete_folder(tmp_path):
         name: hashlib.sha256(at).hexdigest() for name, at in files.items()
     }
     assert manifest["suites"]["variance-bound"]["rows"] == 42
+    blind = pd.read_csv(tmp_path / "sign-blind.csv").query("pipeline == 'gate'")
+    breaks = blind.groupby("function")["learning_ratio"].max() > 1
+    assert breaks[~breaks].index.tolist() == ["2 + h²"]
     assert {"repairkit", "numpy", "matplotlib"} <= manifest["suites"]["tails"]["versions"].keys()
     page = files["report.html"].decode()
     links = re.findall(r'(?:src|href)="(.)', page)
     assert sorted(links) == ["#"] * len(names) + ["d"] * len(names)
-    assert "Not run: stress" in page
+    assert "Not run: strength, contamination, stress," in page
+    assert all(files[f"{name}.pdf"].startswith(b"%PDF") for name in names)
+    assert not any(b"/Type3" in files[f"{name}.pdf"] for name in names)
     for name in (name for name in files if name.endswith(".csv")):
         cells = pd.read_csv(tmp_path / name, dtype=str).stack().dropna()
         like_formulas = cells[cells.str.match(r"[=+\-@]")]
         assert pd.to_numeric(like_formulas, errors="coerce").notna().all()
 
 
-def test_stress_grid_has_1920_cells_and_its_directions_hold_on_a_part():
+@pytest.mark.parametrize("name", THINNED)
+def test_a_slow_suite_agrees_on_a_part_of_its_grid(name):
+    part, positions = THINNED[name]
+
     class Thinned(SuiteRunner):
         def evaluate(self, pipelines, grid, **more):
-            assert math.prod(map(len, grid.values())) == 1920
-            return super().evaluate(pipelines, grid | {"k": [4096], "h": [0, 1], "z": [16]}, **more)
+            assert name != "stress" or len(pipelines) * math.prod(map(len, grid.values())) == 1920
+            return super().evaluate(pipelines, grid | part, **more)
 
-    findings = SUITES["stress"](Thinned(seed=0, n_jobs=1))
-    assert [line.agrees for line in findings.comparisons] == [True] * 3
+        def worst_cases(self, searches):
+            return super().worst_cases(map(list(searches).__getitem__, positions))
+
+    findings = SUITES[name](Thinned(seed=0, n_jobs=1))
+    assert findings.comparisons
+    assert [line.quantity for line in findings.comparisons if not line.agrees] == []
+
+
+def test_a_worst_case_finds_the_risk_that_a_few_values_of_h_miss():
+    gate, k = RepairPipeline(DiagnosticAbstention(1 / 16), PooledQ()), 2**16
+    runner = SuiteRunner(seed=0, n_jobs=1)
+    grid = {"h": [0.8, 0.95], "zeta": [0.3], "k": [k], "bounds": [Bounds.paper(0.3)]}
+    on_grid = runner.evaluate({"gate": gate}, grid, derive=CUBIC_BUDGET).frame["assessment_mse"]
+    worst = runner.worst_cases([Search("gate", gate, k**3, k, 0.3)])["assessment_mse"].item()
+    assert on_grid[0] < 1e-20
+    assert 0.009 < on_grid[1] <= worst
+
+
+def test_figures_and_directions_are_counted_apart(tmp_path, monkeypatch, capsys):
+    def mixed(runner):
+        lines = [comparison.relative("a", "1", at) for at in (1, 2)]
+        lines += [comparison.direction("b", "10.73", "128", "above 1", True)] * 3
+        return Findings(pd.DataFrame({"status": ["ok"]}), new_figure()[0], lines)
+
+    monkeypatch.setitem(SUITES, "stress", mixed)
+    assert main([str(tmp_path), "--suite", "stress"]) == 1
+    for text in capsys.readouterr().out, (tmp_path / "report.html").read_text(encoding="utf-8"):
+        counts = re.findall(r"\d+ of \d+ \w+", text)
+        assert set(counts) == {"1 of 2 figures", "3 of 3 directions"}
+    kinds = pd.read_csv(tmp_path / "comparisons.csv")["kind"]
+    assert kinds.tolist() == ["figure"] * 2 + ["direction"] * 3
+
+
+def test_a_folder_of_an_earlier_format_is_replaced_and_not_read(tmp_path, toys):
+    reproduce(tmp_path, ["targets", "tails"])
+    manifest = json.loads((tmp_path / "manifest.json").read_bytes())
+    del manifest["suites"]["targets"]["comparisons"][0]["kind"]
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest | {"format": "repairkit.paper/1"}))
+    reproduce(tmp_path, "tails")
+    assert "Not run: targets" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_broken_rule_fails_the_command_and_is_reported(tmp_path, monkeypatch, capsys):

@@ -7,6 +7,7 @@ from scipy import stats
 from repairkit import Bounds, Evaluator, RepairPipeline, Results, SignBlindScenario
 from repairkit.assessors import PooledQ, Stein
 from repairkit.learners import DiagnosticAbstention
+from repairkit.policies import AdaptiveCapped, StopWhenSignClear
 from repairkit.risk import Trial, estimate_risk
 
 SMALL = SignBlindScenario(
@@ -83,6 +84,11 @@ def test_a_wrong_sign_far_in_the_tail_is_measured():
 def test_bad_input_is_named(changes, message):
     with pytest.raises(ValueError, match=message):
         SMALL.replace(**changes)
+
+
+def test_a_policy_that_assumes_one_variance_refuses_it():
+    with pytest.raises(TypeError, match="SignBlindScenario"):
+        AdaptiveCapped(StopWhenSignClear()).fit(SMALL).sample(5, 0)
 
 
 def test_the_evaluator_takes_functions_as_grid_values(tmp_path):

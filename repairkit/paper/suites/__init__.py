@@ -4,7 +4,15 @@ A suite is a function from a `SuiteRunner` to `Findings`. Its docstring is its t
 setting, as the report shows them.
 """
 
-from repairkit.paper.suites import abstention, clipped_mean, robustness, strength
+from repairkit.paper.suites import (
+    abstention,
+    adaptive,
+    clipped_mean,
+    frontier,
+    robustness,
+    sign_blind,
+    strength,
+)
 
 SUITES = {
     "targets": clipped_mean.targets,
@@ -16,4 +24,11 @@ SUITES = {
     "contamination": robustness.contamination,
     "stress": robustness.stress,
     "variance-bound": abstention.variance_bound,
+    "frontier": frontier.frontier,
+    "critical-window": frontier.critical_window,
+    "selective": frontier.selective,
+    "reference": clipped_mean.inaccurate_reference,
+    "sign-blind": sign_blind.sign_blind,
+    "reservoir": adaptive.reservoir,
+    "adapting": adaptive.adapting,
 }

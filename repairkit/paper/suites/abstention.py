@@ -7,15 +7,9 @@ import numpy as np
 from repairkit import RepairPipeline, Results, theory
 from repairkit.assessors import PooledQ
 from repairkit.learners import DiagnosticAbstention
-from repairkit.paper.comparison import INFERRED, PAPER_DRAWS, claim, logarithm, relative
-from repairkit.paper.suite import (
-    ALLOWANCE,
-    CUBIC_BUDGET,
-    Findings,
-    SuiteRunner,
-    new_figure,
-    rows_of,
-)
+from repairkit.paper.comparison import INFERRED, PAPER_DRAWS, direction, logarithm, relative, within
+from repairkit.paper.pictures import level_guide, new_figure
+from repairkit.paper.suite import ALLOWANCE, CUBIC_BUDGET, Findings, SuiteRunner, rows_of
 from repairkit.plotting import RiskDisplay
 from repairkit.policies import FixedDirect
 
@@ -66,7 +60,10 @@ def tails(runner: SuiteRunner) -> Findings:
     )
     figure, ax = new_figure()
     RiskDisplay.from_results(frame, "z", "exponent", ax=ax)
-    ax.set(xlabel="Scaled allowance z = kη", ylabel=label)
+    ax.set(xlabel="Scaled allowance z = kη", ylabel=label, ylim=(0, 1.2))
+    # A wrong repair needs M to be off by 2h with the diagnostic gate, and by h without it.
+    level_guide(ax, 1.1, "limit with the diagnostic gate, 2h²/(ητ)")
+    level_guide(ax, 1.1 / 4, "limit without it, h²/(2ητ)")
     remark = (
         f"Total MSE / E is near 8 only once wrong signs are negligible. At z = 64 it is "
         f"{total[64]:.0f}, as the published exponent of 0.141 itself implies."
@@ -92,8 +89,7 @@ def gating(runner: SuiteRunner) -> Findings:
     for ax, y in zip(axes, ("assessment_mse", "log_wrong_sign_mse"), strict=True):
         RiskDisplay.from_results(frame.query("k == 2**18 and h2_per_eta == 1.1"), "z", y, ax=ax)
         ax.set(xlabel="Scaled allowance z = kη", title="k = 2¹⁸, h² = 1.1η")
-    axes[0].get_legend().remove()
-    comparison = claim(
+    comparison = direction(
         "Largest change that the diagnostic gate makes to the total MSE",
         "under 4e-24",
         f"{change:.1g} of the MSE",
@@ -140,11 +136,12 @@ def variance_bound(runner: SuiteRunner) -> Findings:
         ]
     gated = published.query("z < 256")["gated_draws"].sum()
     quantity = "Draws with d(Q) > 0 at z = 16 and 64"
-    comparisons.append(claim(quantity, "none", str(gated), "none", gated == 0, INFERRED))
-    figure, ax = new_figure()
+    comparisons.append(within(quantity, "0", gated, 0, INFERRED))
+    figure, axes = new_figure(columns=3)
     # Below the threshold the rule hardly ever repairs, and its tail is off any useful scale.
     shown = frame.query("h2_per_eta >= 1")
     shown = shown.assign(pipeline="V* = " + shown["learner__variance_bound"].astype(str))
-    RiskDisplay.from_results(shown, "h2_per_eta", "log_wrong_sign_mse", by="z", ax=ax)
-    ax.set_xlabel("h² / η")
+    for ax, (z, rows) in zip(axes, shown.groupby("z"), strict=True):
+        RiskDisplay.from_results(rows, "h2_per_eta", "log_wrong_sign_mse", by=[], ax=ax)
+        ax.set(xlabel="h² / η", title=f"z = {z}")
     return Findings(frame, figure, comparisons)

@@ -1,67 +1,71 @@
 """The suites that break the clean, rich model."""
 
+import pandas as pd
+
 from repairkit import Bounds, RepairPipeline
 from repairkit.assessors import PooledQ, Projected
 from repairkit.learners import DiagnosticAbstention, ProjectedFallback
-from repairkit.paper.comparison import STATED, claim, relative
-from repairkit.paper.suite import (
-    ALLOWANCE,
-    CUBIC_BUDGET,
-    Findings,
-    SuiteRunner,
-    largest_rows,
-    new_figure,
-    rows_of,
-)
+from repairkit.paper.comparison import direction, relative
+from repairkit.paper.pictures import level_guide, new_figure
+from repairkit.paper.suite import ALLOWANCE, CUBIC_BUDGET, Findings, Search, SuiteRunner, rows_of
 from repairkit.plotting import FeasibilityDisplay, RiskDisplay
 
 _MAGNITUDE, _DIAGNOSTIC, _FALLBACK = "magnitude gate", "diagnostic gate", "projected fallback"
-_PIPELINES = {
-    _MAGNITUDE: RepairPipeline(DiagnosticAbstention(gate=False), PooledQ()),
-    _DIAGNOSTIC: RepairPipeline(DiagnosticAbstention(), PooledQ()),
-    _FALLBACK: RepairPipeline(ProjectedFallback(), Projected()),
-}
 _DECLARED = {"bounds": lambda zeta: Bounds.paper(contamination=zeta)}
 _BUDGETS = {"k": lambda k: k, "8k": lambda k: 8 * k, "k²": lambda k: k**2, "k³": lambda k: k**3}
+
+
+def _pipelines(eta: float | None = None) -> dict[str, RepairPipeline]:
+    return {
+        _MAGNITUDE: RepairPipeline(DiagnosticAbstention(eta, gate=False), PooledQ()),
+        _DIAGNOSTIC: RepairPipeline(DiagnosticAbstention(eta), PooledQ()),
+        _FALLBACK: RepairPipeline(ProjectedFallback(eta), Projected()),
+    }
 
 
 def contamination(runner: SuiteRunner) -> Findings:
     """Contamination, the fallback and projection.
 
     At h = 0 there is no bias, but a contamination ζ = γ above η looks like one. The paper's limits
-    hold for any such γ. We take γ = 0.3 and η = 1/16, and read them at k = 65536. The fallback and
-    the projection are our constructions, built to meet the paper's guarantees, and are tried at
-    five values of h.
+    hold for any such γ. We take γ = 0.3 and η = 1/16, and read them at k = 65536. The picture shows
+    worst cases over the class with Δ = 0.3. The fallback and the projection are our constructions,
+    built to meet the paper's guarantees.
     """
-    counts = [2**8, 2**10, 2**12, 2**14, 2**16]
-    frame = runner.evaluate(
-        _PIPELINES | {"fallback, Q not projected": RepairPipeline(ProjectedFallback(), PooledQ())},
-        {"h": [0, 0.1, 0.3, 0.6, 0.8], "zeta": [0.3], "eta": [1 / 16], "k": counts},
+    eta, gamma, counts = 1 / 16, 0.3, [2**8, 2**12, 2**16]
+    pipelines = _pipelines(eta)
+    pipelines["fallback, Q not projected"] = RepairPipeline(ProjectedFallback(eta), PooledQ())
+    unbiased = runner.evaluate(
+        {f"{_MAGNITUDE}, at h = 0": pipelines[_MAGNITUDE]},
+        {"h": [0], "zeta": [gamma], "k": counts[-1:]},
         derive=CUBIC_BUDGET | _DECLARED,
     ).frame
-    limit = rows_of(frame, _MAGNITUDE, h=0, k=counts[-1]).iloc[0]
-    largest = rows_of(frame, _FALLBACK)["learning_ratio"].max()
+    worst = runner.worst_cases(
+        Search(name, pipeline, k**3, k, gamma)
+        for name, pipeline in pipelines.items()
+        for k in counts
+    )
+    worst["learning_ratio"] = worst["learning_mse"] / eta
+    limit, largest = unbiased.iloc[0], rows_of(worst, _FALLBACK)["learning_ratio"].max()
     figure, axes = new_figure(columns=2)
     for ax, y in zip(axes, ("learning_ratio", "assessment_mse"), strict=True):
-        RiskDisplay.from_results(largest_rows(frame, y, "k"), "k", y, by=[], ax=ax)
-        ax.set_title("The worst over h")
-    axes[0].axhline(1, color="black", linewidth=1)
-    axes[0].get_legend().remove()
+        RiskDisplay.from_results(worst, "k", y, by=[], ax=ax)
+    level_guide(axes[0], 1, "the allowance")
+    axes[0].set_ylabel("Worst learning MSE / η")
+    axes[1].set_ylabel("Worst assessment MSE")
     return Findings(
-        frame,
+        pd.concat([worst, unbiased], ignore_index=True),
         figure,
         [
             relative("Magnitude gate: Ea² tends to γ", "0.3", limit["learning_mse"]),
             relative("Magnitude gate: EG tends to −γ", "-0.3", limit["mean_gain"]),
             relative("Magnitude gate: MSE tends to 4γ²", "0.36", limit["assessment_mse"]),
             relative("Magnitude gate: P(G < 0) tends to 1", "1", limit["harm_probability"]),
-            claim(
-                "Fallback: largest learning MSE / η",
+            direction(
+                "Fallback: worst learning MSE / η",
                 "at most 1",
                 f"{largest:.3g}",
                 "at most 1",
                 largest <= 1,
-                STATED,
             ),
         ],
     )
@@ -70,19 +74,20 @@ def contamination(runner: SuiteRunner) -> Findings:
 def stress(runner: SuiteRunner) -> Findings:
     """Finite budgets under stress.
 
-    Our grid of 1,920 cells: k = 64 to 4096, m = n = k, 8k, k² and k³, z = 16, 32 and 64, ζ = 0 to
-    0.5, and ten values of h from 0 to 1. Each square is the worst over k, z and h.
+    Our 1,920 cells are three rules at 640 settings: k = 64 to 4096, m = n = k, 8k, k² and k³,
+    ζ = 0 to 0.5, and ten values of h from 0 to 1. All have z = 16, the least that the fallback
+    takes. Each square is the largest over k and h.
     """
     grid = {
         "k": [64, 256, 1024, 4096],
         "budget": list(_BUDGETS),
-        "z": [16, 32, 64],
+        "z": [16],
         "zeta": [0, 0.05, 0.2, 0.5],
         "h": [0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.8, 1],
     }
     derive = CUBIC_BUDGET | ALLOWANCE | _DECLARED | {"m": lambda budget, k: _BUDGETS[budget](k)}
-    frame = runner.evaluate(_PIPELINES, grid, derive=derive, rtol=1e-2).frame
-    worst = frame.groupby("pipeline")["learning_ratio"].max()
+    frame = runner.evaluate(_pipelines(), grid, derive=derive, rtol=1e-2).frame
+    largest = frame.groupby("pipeline")["learning_ratio"].max()
     harshest = (frame["zeta"] / frame["eta"]).max()
     figure, axes = new_figure(columns=3)
     FeasibilityDisplay.from_results(frame, "budget", "zeta", ax=axes)
@@ -92,18 +97,20 @@ def stress(runner: SuiteRunner) -> Findings:
         frame,
         figure,
         [
-            claim(f"Largest learning MSE / η, {name}", figure, f"{worst[name]:.3g}", test, holds)
-            for name, figure, test, holds in [
+            direction(
+                f"Largest learning MSE / η, {name}", published, f"{largest[name]:.3g}", test, holds
+            )
+            for name, published, test, holds in [
                 (
                     _MAGNITUDE,
                     "10.73",
                     "above 1 and above the diagnostic gate",
-                    worst[_MAGNITUDE] > max(1, worst[_DIAGNOSTIC]),
+                    largest[_MAGNITUDE] > max(1, largest[_DIAGNOSTIC]),
                 ),
-                (_DIAGNOSTIC, "3.27", "above 1", worst[_DIAGNOSTIC] > 1),
-                (_FALLBACK, "0.291", "below 1", worst[_FALLBACK] < 1),
+                (_DIAGNOSTIC, "3.27", "above 1", largest[_DIAGNOSTIC] > 1),
+                (_FALLBACK, "0.291", "below 1", largest[_FALLBACK] < 1),
             ]
         ],
-        f"The first two maxima grow with ζ/η, which reaches {harshest:g} on our grid. So their "
-        "size says nothing about agreement.",
+        "The paper's three figures are not reproduced, only their order. The first two grow with "
+        f"ζ/η, which reaches {harshest:g} on our grid.",
     )

@@ -2,8 +2,9 @@
 
 from repairkit import RepairPipeline
 from repairkit.assessors import JointStrength, MeanStrength, VarianceStrength
-from repairkit.paper.comparison import claim
-from repairkit.paper.suite import Findings, SuiteRunner, largest_rows, new_figure
+from repairkit.paper.comparison import direction
+from repairkit.paper.pictures import new_figure
+from repairkit.paper.suite import Findings, SuiteRunner
 from repairkit.plotting import RiskDisplay
 
 _POWER = "assessor__power"
@@ -15,7 +16,7 @@ def strength(runner: SuiteRunner) -> Findings:
     """Residual strength.
 
     Our 27 cells: p = 1.25, 1.5 and 1.75, k = 2⁸, 2¹⁴ and 2²⁰, and m = n = k, k√k and k³, one for
-    each regime. A cell's risk is the worst over 36 values of h. The three methods and their rates
+    each regime. A cell's risk is the largest over 36 values of h. The three methods and their rates
     are our reconstruction.
     """
     methods = {"joint": JointStrength(), "mean": MeanStrength(), "variance": VarianceStrength()}
@@ -28,29 +29,32 @@ def strength(runner: SuiteRunner) -> Findings:
             "h": [0, *(2 ** (-step / 2) for step in range(35))],
         },
         derive={"m": lambda k, growth: round(k**growth), "n": lambda m: m},
-        rtol=3e-3,
+        rtol=1e-2,
     ).frame
     cell = [_POWER, "growth", "k"]
-    worst = largest_rows(frame, "assessment_mse", *cell)
-    risks = worst.pivot(index=cell, columns="pipeline", values="assessment_mse")
+    largest = frame.loc[frame.groupby(["pipeline", *cell], sort=False)["assessment_mse"].idxmax()]
+    risks = largest.pivot(index=cell, columns="pipeline", values="assessment_mse")
     comparisons = []
     for rival, published in [("mean", "21 of 27"), ("variance", "26 of 27")]:
         wins = risks["joint"] < risks[rival]
         quantity = f"Cells where the joint method beats the {rival} method"
         found = f"{wins.sum()} of {len(wins)}"
-        comparisons.append(claim(quantity, published, found, "more than half", wins.mean() > 0.5))
+        comparisons.append(
+            direction(quantity, published, found, "more than half", wins.mean() > 0.5)
+        )
 
-    figure, axes = new_figure(columns=3)
+    figure, axes = new_figure(columns=3, sharey=True)
     for ax, growth in zip(axes, _GROWTH_NAMES, strict=True):
-        shown = worst[(worst[_POWER] == 1.5) & (worst["growth"] == growth)]
+        shown = largest[(largest[_POWER] == 1.5) & (largest["growth"] == growth)]
         RiskDisplay.from_results(shown, "k", by=[], ax=ax)
-        ax.set(title=f"m = n = {_GROWTH_NAMES[growth]}, p = 1.5", ylabel="Worst MSE over h")
-    for ax in axes[:-1]:
-        ax.get_legend().remove()
+        ax.set(
+            title=f"m = n = {_GROWTH_NAMES[growth]}, p = 1.5",
+            ylabel="Largest MSE over 36 values of h",
+        )
     excess = (risks["joint"] / risks[["mean", "variance"]].min(axis=1)).max()
     losses = (risks["joint"] >= risks["variance"]).xs(3, level="growth")
     remark = (
         f"At m = n = k³ the variance method is the better one in {losses.sum()} of {len(losses)} "
-        f"cells. The joint method's worst MSE is at most {excess:.2g} times the better rival's."
+        f"cells. The joint method's largest MSE is at most {excess:.2g} times the better rival's."
     )
     return Findings(frame, figure, comparisons, remark)

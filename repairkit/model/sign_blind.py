@@ -13,6 +13,7 @@ from repairkit.model.chi_square import ChiSquareMap
 from repairkit.model.evidence import Evidence
 from repairkit.model.figures import COMMON_FIGURES, WRONG_SIGN_FIGURE
 from repairkit.model.scenario import Scenario
+from repairkit.model.targets import Target
 from repairkit.validation import Array, Values, check_count, check_real, check_type
 
 #: A variance, or a function from |h| to it.
@@ -117,7 +118,9 @@ class SignBlindScenario(BaseScenario):
         largest = (self.bounds.variance_max or math.inf) + tolerance
         return self._state.in_bounds and keeps_identity and max(cheap, diagnostic) <= largest
 
-    def true_value(self, target: str, evidence: Evidence, coef: Values, power: float) -> Values:
+    def true_value(self, target: Target, evidence: Evidence, coef: Values, power: float) -> Values:
+        if callable(target):
+            return super().true_value(target, evidence, coef, power)
         return self._state.true_value(target, evidence, coef, power)
 
     def draw(self, size: int, rng: np.random.Generator) -> Evidence:

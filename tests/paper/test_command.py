@@ -19,6 +19,7 @@ from repairkit.paper.__main__ import main
 from repairkit.paper.pictures import new_figure
 from repairkit.paper.suite import CUBIC_BUDGET, Findings, Search, SuiteRunner
 from repairkit.paper.suites import SUITES
+from repairkit.policies import Reservoir
 
 #: For each slow suite, the part of its grid and the worst-case searches that the tests keep.
 THINNED = {
@@ -96,6 +97,15 @@ def test_a_slow_suite_agrees_on_a_part_of_its_grid(name):
     findings = SUITES[name](Thinned(seed=0, n_jobs=1))
     assert findings.comparisons
     assert [line.quantity for line in findings.comparisons if not line.agrees] == []
+
+
+def test_the_reservoir_suite_runs_the_reservoir(monkeypatch):
+    def stretched(self, evidence, random_state):
+        return replay(self, evidence.replace(experimental_variance=3), random_state)
+
+    replay = Reservoir.replay
+    monkeypatch.setattr(Reservoir, "replay", stretched)
+    assert not SUITES["reservoir"](SuiteRunner(seed=0, n_jobs=1)).comparisons[0].agrees
 
 
 def test_a_worst_case_finds_the_risk_that_a_few_values_of_h_miss():

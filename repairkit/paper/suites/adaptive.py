@@ -13,10 +13,11 @@ from repairkit.paper.comparison import direction
 from repairkit.paper.pictures import new_figure
 from repairkit.paper.suite import CUBIC_BUDGET, Findings, Search, SuiteRunner, rows_of
 from repairkit.plotting import RiskDisplay
-from repairkit.policies import AdaptiveCapped, FixedDirect, Reservoir, StopWhenSignClear
+from repairkit.policies import AdaptiveCapped, Reservoir, StopWhenSignClear
 
 _DIRECT, _RESERVOIR = "adaptive, sampled directly", "adaptive, from the reservoir"
-_LOSSES = ("learning_mse", "assessment_mse")
+_LOSSES = {"learning_mse": "learning_loss", "assessment_mse": "assessment_loss"}
+_DRAWS = 40_000
 
 
 def reservoir(runner: SuiteRunner) -> Findings:
@@ -27,28 +28,28 @@ def reservoir(runner: SuiteRunner) -> Findings:
     The construction of the reservoir is ours. The fixed design shows what stopping changes.
     """
     rule = StopWhenSignClear(0.8, block=4, growth=0.25)
-    policies = {
-        _DIRECT: AdaptiveCapped(rule),
-        _RESERVOIR: Reservoir(rule),
-        "fixed design": FixedDirect(),
-    }
-    frame = runner.evaluate(
-        {name: RepairPipeline(assessor=PlugIn(), policy=each) for name, each in policies.items()},
+    adaptive = RepairPipeline(assessor=PlugIn(), policy=AdaptiveCapped(rule))
+    results = runner.evaluate(
+        {_DIRECT: adaptive, "fixed design": RepairPipeline(assessor=PlugIn())},
         {"h": [0, 0.25, 0.5, 0.75, 1], "k": [64]},
         derive=CUBIC_BUDGET,
-        rtol=0.02,
-    ).frame
-    direct, replayed = (rows_of(frame, name).set_index("h") for name in (_DIRECT, _RESERVOIR))
-    gap = max(
-        np.max(
-            np.abs(direct[loss] - replayed[loss])
-            / np.hypot(direct[f"{loss}_se"], replayed[f"{loss}_se"])
-        )
-        for loss in _LOSSES
+        rtol=0.01,
     )
+    direct = rows_of(results.frame, _DIRECT)
+    # The risk engine takes the two laws to be equal and skips the reservoir, but replay runs it.
+    from_reservoir = RepairPipeline(assessor=PlugIn(), policy=Reservoir(rule))
+    draws = {row: results.replay(row, _DRAWS, pipeline=from_reservoir) for row in direct.index}
+    replayed = direct[["h", "k", "m", "n", "target", "status"]].assign(pipeline=_RESERVOIR)
+    for mse, loss in _LOSSES.items():
+        replayed[mse] = [each[loss].mean() for each in draws.values()]
+        replayed[f"{mse}_se"] = [each[loss].sem() for each in draws.values()]
+    frame = pd.concat([results.frame, replayed], ignore_index=True)
+    errors = [f"{mse}_se" for mse in _LOSSES]
+    differences = (direct[list(_LOSSES)] - replayed[list(_LOSSES)]).to_numpy()
+    gap = np.abs(differences / np.hypot(direct[errors], replayed[errors]).to_numpy()).max()
     figure, axes = new_figure(columns=2)
-    for ax, loss in zip(axes, _LOSSES, strict=True):
-        RiskDisplay.from_results(frame, "h", loss, ax=ax)
+    for ax, mse in zip(axes, _LOSSES, strict=True):
+        RiskDisplay.from_results(frame, "h", mse, ax=ax)
     quantity = "Largest gap between the two, over both MSEs and five values of h"
     found = f"{gap:.1f} standard errors"
     return Findings(frame, figure, [direction(quantity, "none", found, "under 4", gap < 4)])

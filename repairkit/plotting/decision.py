@@ -163,8 +163,11 @@ def _one_data_set(given: Evidence | Scenario) -> Evidence:
             n=given.n,
             k=given.k,
             bounds=given.bounds,
+            reference=given.reference,
         )
     check_type("evidence", given, Evidence)
+    if given.effect_shape:
+        raise ValueError("evidence must hold one effect, since Q exists for one only; got several.")
     if given.shape or not given.k:
         found = f"{given.shape[0]} draws" if given.shape else "k=0"
         raise ValueError(f"evidence must be one data set with an experiment; got {found}.")

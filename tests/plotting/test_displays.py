@@ -7,7 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from repairkit import Bounds, Evaluator, Evidence, RepairPipeline, Scenario, assess_repair
+from repairkit import (
+    Bounds,
+    Evaluator,
+    Evidence,
+    RepairPipeline,
+    Scenario,
+    VectorEvidence,
+    assess_repair,
+)
 from repairkit.assessors import PlugIn, PooledQ
 from repairkit.learners import ClippedMean, DiagnosticAbstention
 from repairkit.plotting import (
@@ -138,6 +146,13 @@ def test_decision_map_is_the_rule():
     assert not hasattr(learner, "coef_")
 
 
+def test_decision_map_moves_from_the_scenarios_own_reference():
+    scenario = SCENARIO.replace(c=0.3, reference=-1)
+    display = DecisionDisplay.from_estimator(ClippedMean(), scenario, reach=9, grid_resolution=3)
+    # The mean is clipped to ±2.
+    assert display.move[0].tolist() == [-1, 0, 3]
+
+
 def test_decision_map_marks_the_users_data():
     evidence = RepairPipeline().fit(SCENARIO, 0).evidence_
     display = DecisionDisplay.from_estimator(ClippedMean(), evidence, grid_resolution=4)
@@ -177,6 +192,12 @@ def test_report_says_when_the_data_contradict_a_bound():
 def test_bad_input_is_named(results, frame):
     batch = RepairPipeline().clone_part("policy").fit(SCENARIO).sample(3, 0)
     undeclared = SCENARIO.replace(bounds=Bounds())
+    arms = VectorEvidence.from_summary(
+        observational_coef=[1, 2],
+        observational_se=[1, 1],
+        experimental_coef=[3, 4],
+        experimental_se=[1, 1],
+    )
     many = pd.concat(frame.assign(pipeline=frame["pipeline"] + str(i)) for i in range(3))
     for call, message in [
         (lambda: RiskDisplay.from_results(frame, "K"), "x must be one of .* got 'K'"),
@@ -189,6 +210,7 @@ def test_bad_input_is_named(results, frame):
         (lambda: FeasibilityDisplay.from_results(results, "h", "k", ax=plt.gca()), "or 2 matplot"),
         (lambda: FrontierDisplay.from_table(frame), "table must have the columns"),
         (lambda: DecisionDisplay.from_estimator(ClippedMean(), batch), "got 3 draws"),
+        (lambda: DecisionDisplay.from_estimator(ClippedMean(), arms), "must hold one effect"),
         (lambda: DecisionDisplay.from_estimator(ClippedMean(), undeclared), "contamination=None"),
         (lambda: ReportDisplay.from_report(RepairPipeline().fit(batch).assess()), "got 3 draws"),
     ]:

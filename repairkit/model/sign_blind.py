@@ -36,7 +36,7 @@ class SignBlindScenario(BaseScenario):
         ĉ ~ N(c, τ/m)    τ̂ ~ τ·χ²(m−1)/(m−1)    V̂ ~ w·χ²(n)/n
         M ~ N(θ, v/k)    se(M)² ~ (v/k)·χ²(k−1)/(k−1)
 
-    So Q estimates w − τ, which need not be h², while the error of M and the intervals stay right.
+    So Q estimates w − τ, which need not be h², while M and its own interval stay right.
     As for real tables, the evidence's ``k`` is the effective count V̂/se(M)².
 
     Parameters
@@ -49,6 +49,7 @@ class SignBlindScenario(BaseScenario):
         The numbers of observational, cheap and diagnostic draws: at least 2, 1 and 2.
     bounds : Bounds, default=Bounds.paper()
         What the rules are told. The default declares the identity, so that rules on Q run.
+        A report then relies on it too; ``Bounds()`` declares nothing.
 
     See Also
     --------

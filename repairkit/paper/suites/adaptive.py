@@ -17,7 +17,8 @@ from repairkit.policies import AdaptiveCapped, Reservoir, StopWhenSignClear
 
 _DIRECT, _RESERVOIR = "adaptive, sampled directly", "adaptive, from the reservoir"
 _LOSSES = {"learning_mse": "learning_loss", "assessment_mse": "assessment_loss"}
-_DRAWS = 40_000
+#: Early stops give the assessment loss a heavy tail, so fewer draws understate its error.
+_DRAWS = 100_000
 
 
 def reservoir(runner: SuiteRunner) -> Findings:
@@ -27,7 +28,7 @@ def reservoir(runner: SuiteRunner) -> Findings:
     the sign is clear at 80%, under a cap of k = 64, and its clipped mean is assessed by plug-in.
     The construction of the reservoir is ours. The fixed design shows what stopping changes.
     """
-    rule = StopWhenSignClear(0.8, block=4, growth=0.25)
+    rule = StopWhenSignClear(0.8, block=8, growth=0.25)
     adaptive = RepairPipeline(assessor=PlugIn(), policy=AdaptiveCapped(rule))
     results = runner.evaluate(
         {_DIRECT: adaptive, "fixed design": RepairPipeline(assessor=PlugIn())},

@@ -1,28 +1,24 @@
-"""Time and memory of a grid of 1,920 cells × 5 pipelines, on one core and on two.
+"""Time and memory of a grid of 1,920 cells × 5 pipelines.
 
-Each measurement has a fresh process. No two of the 9,600 rows share a computation.
+    python -m benchmarks.grid [--against CHECKOUT] [--workers] [--memory]
+
+--against times another checkout of repairkit on the same grid, in the same run. Each measurement
+has a fresh process, and includes reading the frame. No two of the 9,600 rows share a computation.
 """
 
+import argparse
 import multiprocessing
+import sys
 import time
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
 from joblib.externals.loky import get_reusable_executor
 from threadpoolctl import threadpool_limits
 
-from repairkit import Bounds, Evaluator, RepairPipeline
-from repairkit.assessors import CorrectedQ, PooledQ, Projected, Stein
-from repairkit.learners import ClippedMean, DiagnosticAbstention, ProjectedFallback
-
-PIPELINES = {
-    "mean": RepairPipeline(ClippedMean(), CorrectedQ()),
-    "stein": RepairPipeline(ClippedMean(), Stein()),
-    "magnitude": RepairPipeline(DiagnosticAbstention(gate=False), PooledQ()),
-    "gate": RepairPipeline(DiagnosticAbstention(), PooledQ()),
-    "fallback": RepairPipeline(ProjectedFallback(), Projected()),
-}
+HERE = Path(__file__).parents[1]
 DERIVE = {"m": lambda k, power: k**power, "n": lambda m: m, "eta": lambda k: 16 / k}
 
 
@@ -35,26 +31,37 @@ def stress_grid(biases=10):
         "zeta": [0.0, 0.01, 0.1, 0.5],
         "k": [16, 32, 64, 256, 1024, 4096],
         "power": [2, 3],
-        "bounds": [Bounds.paper(0.5)],
     }
 
 
 def evaluate(grid, **options):
+    # The process has by now chosen the checkout to import.
+    from repairkit import Bounds, Evaluator, RepairPipeline
+    from repairkit.assessors import CorrectedQ, PooledQ, Projected, Stein
+    from repairkit.learners import ClippedMean, DiagnosticAbstention, ProjectedFallback
+
+    pipelines = {
+        "mean": RepairPipeline(ClippedMean(), CorrectedQ()),
+        "stein": RepairPipeline(ClippedMean(), Stein()),
+        "magnitude": RepairPipeline(DiagnosticAbstention(gate=False), PooledQ()),
+        "gate": RepairPipeline(DiagnosticAbstention(), PooledQ()),
+        "fallback": RepairPipeline(ProjectedFallback(), Projected()),
+    }
     options = {"rtol": 1e-2, "random_state": 0, "progress": False} | options
-    return Evaluator(PIPELINES, grid, derive=DERIVE, **options).run()
+    grid = grid | {"bounds": [Bounds.paper(0.5)]}
+    return Evaluator(pipelines, grid, derive=DERIVE, **options).run()
 
 
-def time_twice(n_jobs):
-    """Return the seconds of two runs, of which the first starts the workers, and the table."""
-    seconds = []
+def time_grid(n_jobs, clock):
+    """Return the seconds and the table, once a small run has imported and started everything."""
     with threadpool_limits(1):
-        for _ in range(2):
-            start = time.perf_counter()
-            frame = evaluate(stress_grid(), n_jobs=n_jobs).frame
-            seconds.append(time.perf_counter() - start)
+        evaluate(stress_grid(1) | {"k": [64]}, n_jobs=n_jobs)
+        start = clock()
+        frame = evaluate(stress_grid(), n_jobs=n_jobs).frame
+        seconds = clock() - start
     # Idle workers would keep this process from ending.
     get_reusable_executor(reuse=True).shutdown()
-    return *seconds, frame
+    return seconds, frame
 
 
 def trace_memory(grid, rtol, max_draws):
@@ -66,21 +73,43 @@ def trace_memory(grid, rtol, max_draws):
     return len(results.frame), results.frame["draws"].sum(), kept / 1e6, (peak - kept) / 1e6
 
 
-def in_fresh_process(function, *arguments):
-    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+def import_from(checkout):
+    sys.path.insert(0, str(checkout))
+    import repairkit
+
+    assert Path(repairkit.__file__).is_relative_to(checkout), repairkit.__file__
+
+
+def in_fresh_process(function, *arguments, checkout=HERE):
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, import_from, (checkout,)) as pool:
         return pool.submit(function, *arguments).result()
 
 
-def main():
-    *one, serial = in_fresh_process(time_twice, 1)
-    *two, parallel = in_fresh_process(time_twice, 2)
-    print("| 1,920 cells × 5 pipelines, rtol=1e-2 | One core (s) | Two cores (s) | Ratio |")
-    print("|---|---|---|---|")
-    for name, alone, shared in zip(("First run", "Second run"), one, two, strict=True):
-        print(f"| {name} | {alone:.1f} | {shared:.1f} | {alone / shared:.2f} |")
-    statuses = ", ".join(f"{n} {status}" for status, n in serial["status"].value_counts().items())
-    print(f"\nRows: {statuses}. The two tables are identical: {serial.equals(parallel)}.\n")
+def statuses(frame):
+    return ", ".join(f"{count} {name}" for name, count in frame["status"].value_counts().items())
 
+
+def show_times(against):
+    ours, frame = in_fresh_process(time_grid, 1, time.process_time)
+    print(f"1,920 cells × 5 pipelines, rtol=1e-2: {ours:.1f} CPU-seconds ({statuses(frame)}).")
+    if against:
+        theirs, other = in_fresh_process(time_grid, 1, time.process_time, checkout=against)
+        print(f"The other checkout: {theirs:.1f} ({statuses(other)}). Ratio {theirs / ours:.2f}.")
+        for name in "learning_mse", "assessment_mse":
+            error = np.hypot(frame[f"{name}_se"], other[f"{name}_se"])
+            apart = abs(frame[name] - other[name]) > 4 * error
+            print(f"Rows whose {name} differs by over 4 standard errors: {apart.sum()}.")
+
+
+def show_workers():
+    one, serial = in_fresh_process(time_grid, 1, time.perf_counter)
+    two, parallel = in_fresh_process(time_grid, 2, time.perf_counter)
+    print(f"One core: {one:.1f} s. Two cores: {two:.1f} s. Ratio {one / two:.2f}.")
+    print(f"The two tables are identical: {serial.equals(parallel)}.")
+
+
+def show_memory():
     print("| Rows | rtol | Draws | Kept in the results (MB) | Peak beyond that (MB) |")
     print("|---|---|---|---|---|")
     small = stress_grid(1) | {"c": [0.0], "h": [0.5], "tau": [1.0], "zeta": [0.0], "k": [64]}
@@ -92,5 +121,19 @@ def main():
         print(f"| {rows:,} | {rtol:g} | {draws:,} | {kept:.1f} | {beyond:.1f} |")
 
 
+def main(arguments=()):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", type=lambda text: Path(text).resolve())
+    parser.add_argument("--workers", action="store_true", help="time two cores against one")
+    parser.add_argument("--memory", action="store_true", help="trace memory")
+    options = parser.parse_args(arguments)
+    if options.workers:
+        show_workers()
+    if options.memory:
+        show_memory()
+    if options.against or not (options.workers or options.memory):
+        show_times(options.against)
+
+
 if __name__ == "__main__":
-    main()
+    main(None)

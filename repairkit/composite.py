@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 
+from repairkit.estimator import Estimator
 from repairkit.validation import check_type
 
 
-class Composite(BaseEstimator):
+class Composite(Estimator):
     """Base class of estimators in which ``None`` stands for a default part.
 
     A subclass lists its parts in ``parts``, as ``name: (required type, default class)``.

@@ -5,7 +5,6 @@ from types import FunctionType
 from typing import Any, Protocol, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from repairkit.assessors.against_experiment import (
@@ -13,6 +12,7 @@ from repairkit.assessors.against_experiment import (
     from_experiment,
     pessimism_of_plug_in,
 )
+from repairkit.estimator import Estimator
 from repairkit.inference.intervals import gain_interval
 from repairkit.inference.vector_gain import VectorGain, VectorRule
 from repairkit.model.evidence import Evidence, VariancesWithheld
@@ -42,7 +42,7 @@ def zero_where_kept(report: Values, evidence: Evidence, learner: FittedLearner) 
     return np.where(evidence.is_kept(learner.coef_), 0.0, report)[()]
 
 
-class Assessor(BaseEstimator, ABC):
+class Assessor(Estimator, ABC):
     """A rule that reports what a repair gained, from the same data. A subclass writes `estimate`.
 
     Attributes

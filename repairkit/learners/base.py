@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+from repairkit.estimator import Estimator
 from repairkit.inference.jacobian import Jacobian
 from repairkit.learners.numerical_jacobian import by_differences, is_elementwise
 from repairkit.model.bounds import Bounds
@@ -20,7 +21,7 @@ from repairkit.variance.guard import guarded, warn_of_contradictions
 _STEP_PER_ERROR, _STEP_PER_SIZE = 1e-4, 1e-10
 
 
-class Learner(BaseEstimator, ABC):
+class Learner(Estimator, ABC):
     """A rule that turns evidence into a repaired coefficient. A subclass writes `repair`.
 
     Attributes

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from repairkit.estimator import Estimator
 from repairkit.model.base_scenario import BaseScenario
 from repairkit.model.evidence import Evidence
 from repairkit.model.sampler import Sampler
@@ -14,7 +14,7 @@ from repairkit.model.scenario import Scenario
 from repairkit.validation import Seed, check_count, check_generator, check_type
 
 
-class Policy(Sampler, BaseEstimator, ABC):
+class Policy(Sampler, Estimator, ABC):
     """A way to spend a scenario's budget. A subclass writes `draw`.
 
     Attributes

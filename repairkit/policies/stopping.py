@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
 
+from repairkit.estimator import Estimator
 from repairkit.policies.history import History
 from repairkit.policies.query import Query
 from repairkit.validation import check_count, check_real
 
 
-class _StoppingRule(BaseEstimator, ABC):
+class _StoppingRule(Estimator, ABC):
     """Take all observational and cheap draws, and blocks of diagnostics until `_is_done`."""
 
     block: int

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from repairkit import (
     Bounds,
@@ -164,3 +164,9 @@ def test_a_learner_on_its_own_does_not_act_on_a_contradicted_q():
     contradicted = EVIDENCE.replace(experimental_coef=0.15, m=1e6, n=1e6)
     with pytest.warns(ContradictionWarning, match="variance identity"):
         assert DiagnosticAbstention(0.1, gate=False).fit(contradicted).coef_ == 0.15
+
+
+@pytest.mark.parametrize("rule", [RepairPipeline(), DiagnosticAbstention(0.5, gate=False)])
+def test_remembered_parameters_are_those_that_scikit_learn_reads(rule):
+    for _ in range(2):
+        assert rule.get_params(deep=False) == BaseEstimator.get_params(rule, deep=False) != {}

@@ -76,7 +76,9 @@ def measure(tasks: list[Task], situations: Parcel, shared: Parcel) -> Iterator[O
                         pipeline, scenario, metrics=metrics, level=options.level, learner=learner
                     )
                     trials = {task.trial_id: trial}
-                trial = trials[task.trial_id].at(scenario)
+                # Each state gets a copy, unless it is the only one.
+                trial = trials[task.trial_id]
+                trial = trial.at(scenario) if len(tasks) > 1 else trial
                 probe = None if task.cached_probe is None else _probe(trial)
                 if probe is None or probe != task.cached_probe:
                     seed = cell_seed(options.seed, scenario, pipeline)

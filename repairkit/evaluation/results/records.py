@@ -101,12 +101,13 @@ class Records(NamedTuple):
 
 def record_workload(workload: Workload, outcomes: Mapping[Job, Outcome], layout: Layout) -> Records:
     """Describe each row of a workload in plain values."""
-    sources = [(each.part("learner"), each.part("policy")) for each in workload.pipelines]
+    first = workload.situations[0].scenario
+    sources = [(each.learner_for(first), each.part("policy")) for each in workload.pipelines]
     labels = Labels()
     learners, traits = number_alike(sources), [_traits(each, labels) for each in workload.pipelines]
     shows_spending = not all(map(spends_whole_budget, workload.pipelines))
     if shows_spending:
-        names = spending_names(workload.situations[0].scenario)
+        names = spending_names(first)
         layout = layout._replace(roles=layout.roles | dict.fromkeys(names, "mean"))
     rows = []
     for name, values, job in workload.rows:

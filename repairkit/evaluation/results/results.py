@@ -244,8 +244,11 @@ class Results:
             self._workload.pipelines[job.pipeline],
             self._workload.situations[job.situation],
         )
-        parts = ran.learner_for(situation.scenario), ran.part("assessor"), ran.part("policy")
-        pipeline: RepairPipeline = clone(RepairPipeline(*parts))
+        pipeline: RepairPipeline = clone(ran)
+        learner = pipeline.learner_for(situation.scenario)
+        pipeline.set_params(
+            **{name: pipeline.part(name) for name in ran.parts} | {"learner": learner}
+        )
         return pipeline
 
     def traceback(self, row: int) -> str | None:

@@ -87,7 +87,7 @@ class RiskTable(Styler):
 
     def label(self, labels: Mapping[str, str], math: Mapping[str, str]) -> Self:
         """Keep the words and the mathematics that replace some labels."""
-        self._labels, self._math, self._unescaped = labels, math, self.data
+        self._labels, self._math = labels, math
         return self._written_in(HTML, self)
 
     def to_latex(self, *arguments: Any, **options: Any) -> Any:
@@ -109,8 +109,7 @@ class RiskTable(Styler):
 
         styler.format(lambda cell: cell.write(markup) if isinstance(cell, Estimate) else "")
         styler.format_index(label, axis=0).format_index(label, axis=1)
-        # Before pandas 3 a Styler cannot format the names of its axes.
-        styler.data = self._unescaped.rename_axis(index=label, columns=label)
+        styler.format_index_names(label, axis=0).format_index_names(label, axis=1)
         return styler
 
 

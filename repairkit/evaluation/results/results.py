@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import pandas as pd
+from pandas.io.formats.style import Styler
 from sklearn.base import clone
 
 from repairkit.evaluation.execution.measure import Options
@@ -19,15 +20,13 @@ from repairkit.evaluation.grid.workload import Workload
 from repairkit.evaluation.plain_json import UnsavedObject
 from repairkit.evaluation.results import comparison, ranking, storage
 from repairkit.evaluation.results.frame import to_frame
+from repairkit.evaluation.results.publication import publication_table
 from repairkit.evaluation.results.records import Record, Records, saved_name
 from repairkit.evaluation.results.replay import replay
 from repairkit.model.base_scenario import BaseScenario
 from repairkit.pipeline import RepairPipeline
 from repairkit.risk import Trial
 from repairkit.validation import check_count
-
-if TYPE_CHECKING:
-    from pandas.io.formats.style import Styler
 
 _SAVED_OPTIONS = ("seed", "rtol", "max_draws", "level")
 
@@ -186,7 +185,7 @@ class Results:
         across: Sequence[str] | None = None,
         labels: Mapping[str, str] | None = None,
         math: Mapping[str, str] | None = None,
-    ) -> "Styler":
+    ) -> Styler:
         r"""Return a table for print, with each figure ± its standard error.
 
         Parameters
@@ -207,9 +206,6 @@ class Results:
         pandas.io.formats.style.Styler
             A notebook shows it, and ``to_latex()`` writes it. Any status but ``ok`` is shown.
         """
-        # Importing Styler can import matplotlib, which every worker would wait for.
-        from repairkit.evaluation.results.publication import publication_table
-
         chosen = range(len(self._records.rows)) if rows is None else rows
         records = self._records._replace(rows=[self._record(row) for row in chosen])
         return publication_table(records, figures, across).label(labels or {}, math or {})

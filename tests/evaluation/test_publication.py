@@ -1,4 +1,5 @@
 import math
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,7 @@ def test_labels_stay_text_unless_they_are_given_as_mathematics(results):
     latex, page = table.highlight_min(axis=1, props="font-weight: bold").to_latex(), table.to_html()
     assert r"{[}a\_b{]} 5\% \& \$1 \textless{}i\textgreater{}\textbackslash{}x & $g_{<}$" in latex
     assert r"$\theta - c$ & \textless{}k\_\textgreater{}" in latex
+    assert deepcopy(table).to_latex() == latex
     assert latex.count(r"\bfseries") == 4
     for text in "&lt;i&gt;", "&lt;k_&gt;", r"\(g_{&lt;}\)", " ± ":
         assert text in page

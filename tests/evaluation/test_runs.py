@@ -161,16 +161,18 @@ def test_a_dask_cluster_gives_the_same_table():
     )
 
 
-def test_workers_use_one_blas_thread():
+def test_workers_use_one_blas_thread_and_the_users_initializer(tmp_path):
     def threads(draws):
         if not counts:
             counts.append(max(pool["num_threads"] for pool in threadpool_info()))
         return np.full(draws.coef.shape, counts[0])
 
     counts = []
-    with joblib.parallel_config(backend="loky", inner_max_num_threads=2):
+    setup = {"initializer": (tmp_path / "started").touch, "inner_max_num_threads": 2}
+    with joblib.parallel_config(backend="loky", **setup):
         frame = run({"default": RepairPipeline()}, metrics={"threads": threads}, n_jobs=2).frame
     np.testing.assert_allclose(frame.threads, 1, rtol=1e-3)
+    assert (tmp_path / "started").exists()
 
 
 @here_and_in_workers

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import platform
 import sys
 import threading
 import time
@@ -59,7 +60,7 @@ class Workers:
             return_as="generator_unordered" if streams else "list",
             batch_size=1,
             initializer=_start_worker,
-            initargs=(os.getpid(), backend.backend_kwargs, _user_source_times()),
+            initargs=(platform.node(), os.getpid(), backend.backend_kwargs, _user_source_times()),
         )(delayed(_work)(*order) for order in islice(orders, None if streams else 8 * self.count))
         try:
             for keys, results in chunks:
@@ -77,11 +78,13 @@ def _user_source_times() -> dict[str, float]:
         name: getattr(module, "__dict__", {}).get("__file__")
         for name, module in sys.modules.copy().items()
     }
-    own = (file for name, file in files.items() if file and not is_installed(name))
+    own = (file for name, file in files.items() if isinstance(file, str) and not is_installed(name))
     return {file: os.path.getmtime(file) for file in own if os.path.exists(file)}
 
 
-def _start_worker(parent: int, users_options: dict[str, Any], source_times: object) -> None:
+def _start_worker(
+    machine: str, parent: int, users_options: dict[str, Any], source_times: object
+) -> None:
     """Make a worker end with its parent, and run the user's own initializer if there is one.
 
     joblib reuses workers only while these arguments stay the same, so none outlasts an edit.
@@ -94,7 +97,8 @@ def _start_worker(parent: int, users_options: dict[str, Any], source_times: obje
                 time.sleep(_CHUNK_SECONDS)
         os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
+    if machine == platform.node():
+        threading.Thread(target=watch, daemon=True).start()
     if users_options.get("initializer"):
         users_options["initializer"](*users_options.get("initargs", ()))
 

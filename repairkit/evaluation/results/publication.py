@@ -85,14 +85,9 @@ class Estimate(float):
 class RiskTable(Styler):
     """A Styler whose labels stay text both in a notebook and in `to_latex`."""
 
-    def label(self, labels: Mapping[str, str], math: Mapping[str, str]) -> Self:
-        """Keep the words and the mathematics that replace some labels."""
-        self._labels, self._math = labels, math
-        return self._written_in(HTML, self)
-
     def to_latex(self, *arguments: Any, **options: Any) -> Any:
         """Return or write LaTeX, as `Styler.to_latex` does. It needs the booktabs package."""
-        written = self._written_in(LATEX, deepcopy(self))
+        written = _written_in(LATEX, deepcopy(self))
         defaults = {
             "hrules": True,
             "convert_css": True,
@@ -101,20 +96,28 @@ class RiskTable(Styler):
         }
         return Styler.to_latex(written, *arguments, **defaults | options)
 
-    def _written_in(self, markup: Markup, styler: Self) -> Self:
-        def label(text: str) -> str:
-            if text in self._math:
-                return markup.math(self._math[text])
-            return markup.text(self._labels.get(text, text))
 
-        styler.format(lambda cell: cell.write(markup) if isinstance(cell, Estimate) else "")
-        styler.format_index(label, axis=0).format_index(label, axis=1)
-        styler.format_index_names(label, axis=0).format_index_names(label, axis=1)
-        return styler
+def _written_in(markup: Markup, table: RiskTable) -> RiskTable:
+    """Set a table's formats. Its data carry the labels, so that a copy has them too."""
+    words, formulas = table.data.attrs["labels"], table.data.attrs["math"]
+
+    def label(text: str) -> str:
+        if text in formulas:
+            return markup.math(formulas[text])
+        return markup.text(words.get(text, text))
+
+    table.format(lambda cell: cell.write(markup) if isinstance(cell, Estimate) else "")
+    for axis in 0, 1:
+        table.format_index(label, axis=axis).format_index_names(label, axis=axis)
+    return table
 
 
 def publication_table(
-    records: Records, figures: Sequence[str], across: Sequence[str] | None
+    records: Records,
+    figures: Sequence[str],
+    across: Sequence[str] | None,
+    labels: Mapping[str, str],
+    formulas: Mapping[str, str],
 ) -> RiskTable:
     """Lay out the figures by keys. See `Results.table`."""
     if not records.rows:
@@ -143,7 +146,8 @@ def publication_table(
         columns=pd.MultiIndex.from_tuples(cells, names=["", *heads]),
         dtype=object,
     )
-    return RiskTable(frame)
+    frame.attrs = {"labels": dict(labels), "math": dict(formulas)}
+    return _written_in(HTML, RiskTable(frame))
 
 
 def _telling_texts(rows: Sequence[Record], keys: Sequence[str]) -> dict[str, list[str]]:

@@ -208,7 +208,7 @@ class Results:
         """
         chosen = range(len(self._records.rows)) if rows is None else rows
         records = self._records._replace(rows=[self._record(row) for row in chosen])
-        return publication_table(records, figures, across).label(labels or {}, math or {})
+        return publication_table(records, figures, across, labels or {}, math or {})
 
     def scenario(self, row: int) -> BaseScenario:
         """Return the scenario of a row."""

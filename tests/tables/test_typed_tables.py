@@ -149,6 +149,7 @@ def test_a_code_for_a_missing_value_is_refused_in_any_row(name, codes, read):
         rng.choice([0, 9.99, 99.99], 5000, p=[0.9, 0.09, 0.01]),
         rng.choice([0, 5, 20, 10_000], 5000, p=[0.9, 0.07, 0.028, 0.002]),
         rng.integers(-1, 2, 5000),
+        rng.choice([5, 6, 7, 8, 9], 5000, p=[0.6, 0.3, 0.06, 0.03, 0.01]),
         rng.integers(0, 100, 5000),
         rng.normal(8, 3, 5000).round(),
         99 * COLUMNS["binary"],

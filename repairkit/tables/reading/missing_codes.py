@@ -98,10 +98,10 @@ def _count_codes(found: NDArray[Any], counts: NDArray[np.intp], is_treatment: bo
         elif code > 0 and _are_prices(others):
             is_code = gap > _NEXT_PRICE
         else:
+            # A count may jump to 9 once, and a rating goes up to it in steps of 1.
             is_small_count = abs(code) < 10 and len(others) > 2
-            is_code = (is_rare and is_repeated and gap > _NEAR) or (
-                gap > _FAR and not is_small_count
-            )
+            is_near = is_rare and is_repeated and gap > _NEAR and abs(code - others[-1]) > 1
+            is_code = is_near or (gap > _FAR and not is_small_count)
         if is_code:
             return n_codes
     return 0

@@ -15,7 +15,7 @@ from scipy import stats
 from repairkit import Evidence
 from repairkit.tables.reading import Roles, read_sample
 from repairkit.tables.regression import fit_regression, jackknife, least_squares, matrix
-from repairkit.tables.standardising.plan import plain_specification
+from repairkit.tables.standardising.common_effect import plain_specification
 
 BACKGROUND = ["age", "educ", "black", "hisp", "marr", "nodegree", "re74", "re75"]
 COVARIATE_SETS = [

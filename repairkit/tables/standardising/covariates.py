@@ -7,6 +7,7 @@ import pandas as pd
 
 from repairkit.tables.reading import Sample
 from repairkit.tables.reading.column import Column
+from repairkit.tables.standardising.copies import is_fixed_by
 
 #: Whole numbers with up to this many values may be codes, such as those of the US states.
 MAX_CODES = 60
@@ -17,8 +18,6 @@ _MAX_ADDED = 100
 _UNITS_PER_LEVEL, _UNITS_PER_FIRST_LEVEL, _FIRST_LEVELS = 20, 10, 8
 #: A float holds the mean of larger integers to less than a millionth.
 _LARGE_INTEGER = 2**32
-#: So many rows are enough to tell most columns apart.
-_FIRST_ROWS = 256
 
 
 def with_strata(sample: Sample) -> list[Column]:
@@ -79,14 +78,3 @@ def _as_levels(column: Column) -> Column | None:
 
 def _describes_clusters(column: Column, sample: Sample) -> bool:
     return bool(column.n_levels > 2 and sample.cluster and is_fixed_by(column, sample.cluster))
-
-
-def is_fixed_by(column: Column, groups: Column) -> bool:
-    """Return whether a column has one value in each group."""
-    last_seen = np.empty(groups.n_levels, dtype=column.values.dtype)
-    for rows in (slice(_FIRST_ROWS), slice(None)):
-        codes, values = groups.values[rows], column.values[rows]
-        last_seen[codes] = values
-        if (last_seen[codes] != values).any():
-            return False
-    return True

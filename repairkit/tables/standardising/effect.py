@@ -11,8 +11,9 @@ from repairkit.tables.reading import Sample
 from repairkit.tables.reading.column import quote
 from repairkit.tables.regression import Fit, Specification, Term, fit_regression
 from repairkit.tables.regression.specification import Rows
+from repairkit.tables.standardising.common_effect import plain_specification
 from repairkit.tables.standardising.covariates import with_codes_as_levels
-from repairkit.tables.standardising.plan import NEGLIGIBLE_SHARE, Plan, plain_specification
+from repairkit.tables.standardising.plan import NEGLIGIBLE_SHARE, Plan
 from repairkit.tables.standardising.population import Population
 from repairkit.validation import Array
 

@@ -13,6 +13,8 @@ from repairkit.validation import Array
 
 #: An effect of its own, or a variance of the dose, needs this many units in each arm.
 UNITS_PER_EFFECT = 10
+#: Each effect of a level is a dense column. Past this many levels, weights are faster.
+FEW_LEVELS = 32
 #: The weight of a level that the population lacks. It is not 0, so that every level can be fitted.
 _ABSENT = 1e-8
 

@@ -1,0 +1,197 @@
+"""Coverage, and false verdicts of "improved", for experiments as they are really run.
+
+Run as ``python -m benchmarks.designs [DRAWS] [--hillstrom PATH]``. PATH is Kevin Hillstrom's
+MineThatData e-mail trial, as a CSV file, whose rows then stand in for the simulated people.
+
+Each design draws an unconfounded log and an experiment from a finite set of people whose two
+potential outcomes are known, so the true effect is a plain average. "Improved" is false if the
+repair is further from it than the reference.
+"""
+
+import argparse
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+from threadpoolctl import threadpool_limits
+
+from repairkit import Evidence, RepairPipeline
+
+LOG_ROWS = 5000
+
+
+def simulated_people(rng, count=400_000):
+    """Return people in three groups, whose outcome and effect depend on the group and on x."""
+    group, x = rng.integers(3, size=count), rng.standard_normal(count)
+    untreated = np.take([0, 3, 0], group) + x + np.abs(x) + rng.standard_normal(count)
+    effect = np.take([0.5, 2.5, 1.0], group) + 0.7 * x + 0.5 * rng.standard_normal(count)
+    return _people(rng, group, x, untreated, untreated + effect)
+
+
+def hillstrom_people(rng, path, outcome):
+    """Return each customer with no e-mail, paired with a like one who got the men's e-mail."""
+    table = pd.read_csv(path)
+    table["group"] = table.mens + 2 * table.womens - 1
+    cells = ["group", "history_segment", "newbie"]
+    control, mailed = (table[table.segment == arm] for arm in ("No E-Mail", "Mens E-Mail"))
+    partners = mailed.groupby(cells)[outcome].agg(list)
+    treated = [rng.choice(partners[cell]) for cell in control[cells].itertuples(index=False)]
+    x = np.log(control.history.to_numpy())
+    outcomes = control[outcome].to_numpy(float), np.array(treated, float)
+    return _people(rng, control.group.to_numpy(), (x - x.mean()) / x.std(), *outcomes)
+
+
+def _people(rng, group, x, untreated, treated):
+    return {
+        "code": group,
+        "x": x,
+        "shop": 50 * group + rng.integers(50, size=len(x)),
+        # Those who would comply have larger x, and so other outcomes and effects.
+        "reluctance": special.ndtr(rng.standard_normal(len(x)) * 0.8 - 0.6 * x),
+        "untreated": untreated,
+        "treated": treated,
+    }
+
+
+@dataclass
+class Design:
+    """How an experiment is run, and the arguments that describe it."""
+
+    arguments: dict
+    rows: int = 2000
+    #: Each group's chance of being assigned, and what x adds to its logit.
+    chances: tuple = (0.5, 0.5, 0.5)
+    tilt: float = 0.0
+    #: Each group's relative chance of being in the experiment, and x's part in its logit.
+    mix: tuple = (1, 1, 1)
+    selection: float = 0.0
+    compliance: float = 1.0
+    clusters: int = 0
+    log_chances: tuple = (0.5, 0.5, 0.5)
+
+    def inclusion(self, people):
+        chance = np.take(self.mix, people["code"]) * special.expit(self.selection * people["x"])
+        return chance / chance.sum()
+
+    def true_effect(self, people):
+        is_everyone = "weights" in self.arguments or "population" in self.arguments
+        weights = np.ones(len(people["x"])) if is_everyone else self.inclusion(people)
+        weights = weights * (people["reluctance"] < self.compliance)
+        return np.average(people["treated"] - people["untreated"], weights=weights)
+
+
+def draw_table(rng, people, chosen, chance, compliance=1.0, sites=None):
+    table = {name: values[chosen] for name, values in people.items()}
+    noise, draws = 0.0, rng.random(len(chosen))
+    if sites is not None:
+        spread = people["untreated"][:1000].std()
+        noise, draws = 0.3 * spread * rng.standard_normal(sites.max() + 1)[sites], draws[sites]
+        table["site"] = sites
+    offered = draws < chance
+    taken = offered & (table.pop("reluctance") < compliance)
+    y = np.where(taken, table.pop("treated"), table.pop("untreated")) + noise
+    table |= {name: pd.Categorical(table[at]) for name, at in (("group", "code"), ("shop", "shop"))}
+    return pd.DataFrame(table | {"chance": chance, "offered": offered, "t": taken, "y": y})
+
+
+def in_sites(rng, chosen, groups, count):
+    """Return people redrawn into sites of unequal sizes, each of one group, and their sites."""
+    sizes = rng.lognormal(0, 0.5, count)
+    sites = rng.choice(count, len(chosen), p=sizes / sizes.sum())
+    members = np.array([rng.choice(chosen[groups == at], len(chosen)) for at in range(3)])
+    return members[groups[sites], np.arange(len(chosen))], sites
+
+
+def measure(design, people, draws, scale=1, seed=0):
+    """Return the coverage, the shares of false and of any "improved", and of no answer."""
+    rng, truth = np.random.default_rng(seed), design.true_effect(people)
+    inclusion, rows = design.inclusion(people), design.rows * scale
+    edges, figures = np.cumsum(inclusion), []
+    for _ in range(draws):
+        chosen = rng.integers(len(edges), size=LOG_ROWS * scale)
+        log = draw_table(rng, people, chosen, np.take(design.log_chances, people["code"][chosen]))
+        chosen, sites = np.searchsorted(edges, rng.random(rows) * edges[-1]), None
+        if design.clusters:
+            chosen, sites = in_sites(rng, chosen, people["code"][chosen], design.clusters)
+        logit = special.logit(np.take(design.chances, people["code"][chosen]))
+        chance = special.expit(logit + design.tilt * people["x"][chosen])
+        experiment = draw_table(rng, people, chosen, chance, design.compliance, sites)
+        experiment["weight"] = 1 / inclusion[chosen]
+        try:
+            evidence = Evidence.from_frames(
+                log, experiment, treatment="t", outcome="y", **design.arguments
+            )
+        except ValueError:
+            continue
+        report = RepairPipeline().fit(evidence).assess()
+        if not evidence.no_verdict_reason:
+            is_improved = report.verdict == "improved"
+            is_worse = abs(report.coef - truth) >= abs(evidence.reference - truth)
+            figures.append(
+                (report.coef_interval.covers(truth), is_improved and is_worse, is_improved)
+            )
+    return *np.mean(figures, axis=0), 1 - len(figures) / draws
+
+
+GROSS, MILD = (0.5, 0.05, 0.8), (0.47, 0.53, 0.47)
+BOTH, SITES = {"covariates": ["group", "x"]}, {"cluster": {"experimental": "site"}}
+OFFER = {"assignment": "offered"}
+DESIGNS = {
+    "Unequal chances, by a covariate": Design({"covariates": "group"}, chances=GROSS),
+    "The same, with integer codes": Design({"covariates": "code"}, chances=GROSS),
+    "The same, with chances of 0.47 and 0.53": Design({"covariates": "code"}, chances=MILD),
+    "The same, in 150 rows": Design({"covariates": "code"}, rows=150, chances=(0.5, 0.15, 0.8)),
+    "Unequal chances in the log": Design(BOTH, log_chances=GROSS),
+    "Another mix of people": Design(BOTH, mix=(1, 6, 1), selection=1),
+    "A slightly other mix": Design(BOTH, mix=(1, 1.2, 1), selection=0.2),
+    "`strata`, 150 of them": Design({"strata": "shop"}, rows=3000, chances=(0.5, 0.25, 0.75)),
+    "`propensity`, mostly 0.05 to 0.95": Design({"propensity": "chance"}, tilt=1.5),
+    "`propensity`, mostly 0.45 to 0.55": Design({"propensity": "chance"}, tilt=0.1),
+    "`propensity` and covariates, 300 rows": Design({"propensity": "chance"} | BOTH, 300, tilt=1),
+    "`weights`, very unequal": Design({"weights": "weight"}, mix=(6, 1, 6), selection=1),
+    "`weights`, nearly equal": Design({"weights": "weight"} | BOTH, mix=(1, 1.2, 1)),
+    "`population`, far": Design({"population": "observational"} | BOTH, mix=(6, 1, 6), selection=1),
+    "`population`, near": Design({"population": "observational"} | BOTH, mix=(1, 1.2, 1)),
+    "`assignment`, 40% comply": Design(OFFER, compliance=0.4),
+    "`assignment`, 90% comply": Design(OFFER | BOTH, compliance=0.9),
+    "`assignment`, weak: 2% comply": Design(OFFER, rows=500, compliance=0.02),
+    "60 clusters, unequal chances": Design(BOTH | SITES, chances=(0.5, 0.3, 0.7), clusters=60),
+    "All at once, in 100 clusters": Design(
+        {"strata": "group", "covariates": "x", "propensity": "chance", "weights": "weight"}
+        | OFFER
+        | SITES,
+        chances=(0.5, 0.3, 0.7),
+        mix=(2, 1, 2),
+        selection=0.5,
+        compliance=0.6,
+        clusters=100,
+    ),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("draws", nargs="?", type=int, default=2000)
+    parser.add_argument("--hillstrom", metavar="PATH")
+    parser.add_argument("--outcome", default="visit", choices=["visit", "spend"])
+    parser.add_argument("--only", default="", help="run the designs whose name holds this")
+    options = parser.parse_args()
+    rng = np.random.default_rng(0)
+    if options.hillstrom:
+        people = hillstrom_people(rng, options.hillstrom, options.outcome)
+    else:
+        people = simulated_people(rng)
+    # Only one customer in a hundred spends anything, so that outcome needs more rows.
+    scale = 8 if options.hillstrom and options.outcome == "spend" else 1
+    print('| Design | Coverage | False "improved" | Any "improved" | No answer |')
+    print("|---" + "|---:" * 4 + "|")
+    with threadpool_limits(1):
+        for seed, (name, design) in enumerate(DESIGNS.items()):
+            if options.only in name:
+                shares = measure(design, people, options.draws, scale, seed)
+                print(f"| {name} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,9 +1,11 @@
-"""Time and memory of `Evidence.from_frames`, beside statsmodels' OLS with HC3 errors.
+"""Time and memory of `Evidence.from_frames`, beside statsmodels and pyfixest.
 
-Run as ``python -m benchmarks.fit``. Times are the best of a few runs on one core, and memory is the
-peak of what is allocated beyond the tables. The largest case needs about 6 GB.
+Run as ``python -m benchmarks.fit [PART ...]``, with parts among default, designs, pyfixest (which
+needs the extra ``peers``) and tables. Times are CPU seconds on one core, and memory is the peak of
+what is allocated beyond the tables. A peer is given the same model, and builds its columns in NumPy.
 """
 
+import sys
 import time
 import tracemalloc
 
@@ -11,6 +13,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import statsmodels.api as sm
+from scipy import special
+from statsmodels.sandbox.regression.gmm import IV2SLS
 from threadpoolctl import threadpool_limits
 
 from repairkit import Evidence, RepairPipeline
@@ -27,55 +31,164 @@ def make_table(rows, seed):
     return pd.DataFrame(columns, copy=False)
 
 
+def make_trial(rows, seed):
+    """Return a table with a binary dose, and a column for each argument of a design."""
+    rng, table = np.random.default_rng(seed), make_table(rows, seed + 1)
+    table["chance"], table["weight"] = special.expit(table.x0 / 2), rng.uniform(1, 3, rows)
+    table["offered"] = rng.random(rows) < table.chance
+    table["dose"] = table.offered & (rng.random(rows) < 0.7)
+    table["y"] = (2 + table.x2) * table.dose + table.x1 + rng.standard_normal(rows)
+    return with_groups(table, region=8, site=5000)
+
+
 def with_groups(table, **levels):
     rng = np.random.default_rng(0)
     groups = {name: rng.integers(count, size=len(table)) for name, count in levels.items()}
     return table.assign(**{name: pd.Categorical(codes) for name, codes in groups.items()})
 
 
-def ours(log, experiment, covariates=COVARIATES, **options):
+def ours(log, experiment, covariates=COVARIATES, treatment="dose", **options):
     evidence = Evidence.from_frames(
-        log, experiment, treatment="dose", outcome="y", covariates=covariates, **options
+        log, experiment, treatment=treatment, outcome="y", covariates=covariates, **options
     )
-    return RepairPipeline().fit(evidence).assess().evidence.observational_se
+    return RepairPipeline().fit(evidence).assess().evidence
 
 
-def theirs(log, experiment):
-    fits = [
-        sm.OLS(table["y"], sm.add_constant(table[["dose", *COVARIATES]])).fit(cov_type="HC3")
-        for table in (log, experiment)
-    ]
-    return fits[0].bse["dose"]
+def covariates_of(table, strata=None):
+    x = table[COVARIATES].to_numpy()
+    return x if strata is None else np.hstack([x, pd.get_dummies(table[strata], drop_first=True)])
 
 
-def measure(call, repeats=3):
-    """Return the result, the seconds and the peak megabytes of a call."""
+def lin(table, population, dose="dose", outcome="y", weights=None, strata=None, cluster=None):
+    """Return statsmodels' coefficient in Lin's regression, after working out its robust error."""
+    centre = np.average(covariates_of(population, strata), axis=0, weights=population.get("mass"))
+    x, t = covariates_of(table, strata) - centre, table[dose].to_numpy(float)[:, None]
+    columns, y = np.hstack([t, np.ones_like(t), x, t * x]), table[outcome].to_numpy(float)
+    model = sm.OLS(y, columns) if weights is None else sm.WLS(y, columns, np.asarray(weights))
+    if cluster is None:
+        fit = model.fit(cov_type="HC3")
+    else:
+        fit = model.fit(
+            cov_type="cluster", cov_kwds={"groups": table[cluster].cat.codes.to_numpy()}
+        )
+    assert fit.cov_params()[0, 0] > 0
+    return fit.params[0]
+
+
+def two_stages(table):
+    """Return statsmodels' two-stage least squares, whose error is not even robust."""
+    x = covariates_of(table)
+    x, t, z = x - x.mean(axis=0), *table[["dose", "offered"]].to_numpy(float).T[:, :, None]
+    controls = np.hstack([np.ones_like(t), x, z * x])
+    fit = IV2SLS(table.y.to_numpy(), np.hstack([t, controls]), np.hstack([z, controls])).fit()
+    assert fit.cov_params()[0, 0] > 0
+    return fit.params[0]
+
+
+def timed(call, repeats):
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = time.process_time()
         result = call()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
+    return result, min(times)
+
+
+def peak_megabytes(call):
     tracemalloc.start()
     call()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return result, min(times), peak / 1e6
+    return peak / 1e6
 
 
-def compare_with_statsmodels(experiment):
-    print("| Log rows | Data (MB) | Ours (ms) | statsmodels (ms) | Ratio | Ours (MB) ", end="")
-    print("| statsmodels (MB) | Relative gap in se |\n" + "|---:" * 8 + "|")
-    for rows in (1000, ROWS // 10, ROWS, ROWS * 10):
+def header(title, peer):
+    print(
+        f"\n{title}\n\n| Case | Data (MB) | Ours (ms) | {peer} (ms) | Ratio | Our extra MB ", end=""
+    )
+    print("| Gap in the estimate |\n|---" + "|---:" * 6 + "|")
+
+
+def race(name, table, our_call, their_call):
+    their_coef, their_seconds = timed(their_call, repeats=2 if len(table) > 10**5 else 20)
+    coef, seconds = timed(our_call, repeats=2 if len(table) > 10**5 else 20)
+    print(
+        f"| {name} | {table.memory_usage().sum() / 1e6:,.1f} | {1e3 * seconds:,.1f} "
+        f"| {1e3 * their_seconds:,.1f} | {their_seconds / seconds:.1f}× "
+        f"| {peak_megabytes(our_call):,.1f} | {abs(coef - their_coef):.0e} |",
+        flush=True,
+    )
+
+
+def default():
+    header("Fit and report, with 10 covariates and an experiment of 200 rows:", "statsmodels")
+    experiment = make_table(200, seed=2)
+    for rows in (1000, ROWS // 10, ROWS):
         log = make_table(rows, seed=1)
-        se, seconds, memory = measure(lambda log=log: ours(log, experiment))
-        cells = [f"{rows:,}", f"{log.memory_usage().sum() / 1e6:,.1f}", f"{1e3 * seconds:,.1f}"]
-        if rows <= ROWS:
-            their_se, their_seconds, their_memory = measure(lambda log=log: theirs(log, experiment))
-            cells += [f"{1e3 * their_seconds:,.1f}", f"{their_seconds / seconds:.1f}×"]
-            cells += [f"{memory:,.1f}", f"{their_memory:,.1f}", f"{abs(se / their_se - 1):.0e}"]
-        else:
-            cells += ["not run", "", f"{memory:,.1f}", "", ""]
-        print(f"| {' | '.join(cells)} |")
+        race(
+            f"A log of {rows:,} rows",
+            log,
+            lambda log=log: ours(log, experiment).observational_coef,
+            lambda log=log: [lin(table, experiment) for table in (log, experiment)][0],  # noqa: RUF015
+        )
+
+
+def designs(rows=500_000):
+    header(f"An experiment of {rows:,} rows, with 10 covariates:", "statsmodels")
+    trial, others = make_trial(rows, seed=3), make_trial(10_000, seed=5)
+    inverse = 1 / np.where(trial.offered, trial.chance, 1 - trial.chance)
+    weighted, offer = trial.assign(mass=trial.weight), {"treatment": "offered"}
+    cases = {
+        "`strata`": ({"strata": "region"}, lambda: lin(trial, trial, strata="region")),
+        "`propensity`": (
+            {"propensity": "chance", **offer},
+            lambda: lin(trial, trial, "offered", weights=inverse),
+        ),
+        "`weights`": ({"weights": "weight"}, lambda: lin(trial, weighted, weights=trial.weight)),
+        "`assignment`": ({"assignment": "offered"}, lambda: two_stages(trial)),
+        "`population`": ({"population": others}, lambda: lin(trial, others)),
+        "All four that combine, in 5,000 clusters": (
+            {"strata": "region", "propensity": "chance", "weights": "weight"}
+            | {"assignment": "offered", "cluster": "site"},
+            lambda: np.divide(
+                *(
+                    lin(trial, weighted, "offered", y, inverse * trial.weight, "region", "site")
+                    for y in ("y", "dose")
+                )
+            ),
+        ),
+    }
+    for name, (options, theirs) in cases.items():
+        race(
+            name,
+            trial,
+            lambda o=options: ours(None, trial, reference=0, **o).experimental_coef,
+            theirs,
+        )
+
+
+def pyfixest():
+    import pyfixest as pf
+
+    header(f"A log of {ROWS:,} rows, 10 covariates, 1,000 levels and 10,000 clusters:", "pyfixest")
+    print("pyfixest fits one common effect, with CR1 errors.", file=sys.stderr)
+    log, experiment = (
+        with_groups(make_table(rows, seed), site=10_000, a=1000)
+        for rows, seed in ((ROWS, 1), (5000, 2))
+    )
+    formula, options = f"y ~ dose + {' + '.join(COVARIATES)} | a", {"cluster": "site"}
+    lean = {"vcov": {"CRV1": "site"}, "copy_data": False, "store_data": False, "lean": True}
+    pf.feols(formula, experiment, **lean)
+    for name, tables in {
+        "A dose": (log, experiment),
+        "Two arms": [table.assign(dose=1 * (table.dose > 0)) for table in (log, experiment)],
+    }.items():
+        race(
+            name,
+            tables[0],
+            lambda t=tables: ours(*t, [*COVARIATES, "a"], **options).observational_coef,
+            lambda t=tables: pf.feols(formula, t[0], **lean).coef()["dose"],
+        )
 
 
 def harder_tables():
@@ -86,6 +199,7 @@ def harder_tables():
     copied = [table.assign(copy=table["x0"]) for table in tables]
     yield "a duplicated covariate", copied, {"covariates": [*COVARIATES, "copy"]}
     for name, levels in {
+        "a 30-level categorical": {"a": 30},
         "a 1,000-level categorical": {"a": 1000},
         "categoricals of 1,000, 50 and 7 levels": {"a": 1000, "b": 50, "c": 7},
         "two 1,000-level categoricals": {"a": 1000, "b": 1000},
@@ -95,21 +209,25 @@ def harder_tables():
     for clusters in (30, 10_000, 1_000_000):
         grouped = [with_groups(table, site=clusters) for table in tables]
         yield f"{clusters:,} clusters", grouped, {"cluster": "site"}
-    grouped = [with_groups(table, site=10_000, a=1000) for table in tables]
+    nested = [with_groups(table, site=10_000) for table in tables]
+    nested = [table.assign(a=pd.Categorical(table.site.cat.codes // 10)) for table in nested]
     options = {"cluster": "site", "covariates": [*COVARIATES, "a"]}
-    yield "10,000 clusters and a 1,000-level categorical", grouped, options
+    yield "10,000 clusters within 1,000 levels", nested, options
 
 
-def main():
-    with threadpool_limits(1):
-        print("Fit and report, with 10 covariates and an experiment of 200 rows:\n")
-        compare_with_statsmodels(make_table(200, seed=2))
-        print(f"\nWith a log of {ROWS:,} rows and an experiment of 5,000:\n")
-        print("| Table | Seconds | Extra memory (MB) |\n|---|---:|---:|")
-        for name, tables, options in harder_tables():
-            _, seconds, memory = measure(lambda t=tables, o=options: ours(*t, **o), repeats=1)
-            print(f"| {name} | {seconds:.2f} | {memory:,.0f} |")
+def tables():
+    print(f"\nWith a log of {ROWS:,} rows and an experiment of 5,000:\n")
+    print("| Table | Seconds | Extra memory (MB) |\n|---|---:|---:|")
+    for name, pair, options in harder_tables():
+
+        def call(pair=pair, options=options):
+            return ours(*pair, **options)
+
+        print(f"| {name} | {timed(call, 1)[1]:.2f} | {peak_megabytes(call):,.0f} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    parts = {part.__name__: part for part in (default, designs, pyfixest, tables)}
+    with threadpool_limits(1):
+        for name in sys.argv[1:] or ("default", "designs"):
+            parts[name]()

@@ -142,6 +142,7 @@ DESIGNS = {
     "The same, with integer codes": Design({"covariates": "code"}, chances=GROSS),
     "The same, with chances of 0.47 and 0.53": Design({"covariates": "code"}, chances=MILD),
     "The same, in 150 rows": Design({"covariates": "code"}, rows=150, chances=(0.5, 0.15, 0.8)),
+    "Chances that follow a group and a number": Design(BOTH, chances=(0.5, 0.3, 0.7), tilt=0.8),
     "Unequal chances in the log": Design(BOTH, log_chances=GROSS),
     "Another mix of people": Design(BOTH, mix=(1, 6, 1), selection=1),
     "A slightly other mix": Design(BOTH, mix=(1, 1.2, 1), selection=0.2),

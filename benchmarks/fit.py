@@ -2,7 +2,7 @@
 
 Run as ``python -m benchmarks.fit [PART ...]``, with parts among default, designs, pyfixest (which
 needs the extra ``peers``) and tables. Times are CPU seconds on one core, and memory is the peak of
-what is allocated beyond the tables. A peer is given the same model, and builds its columns in NumPy.
+what is allocated beyond the tables. statsmodels fits the same model, on NumPy columns.
 """
 
 import sys
@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import statsmodels.api as sm
-from scipy import special
 from statsmodels.sandbox.regression.gmm import IV2SLS
 from threadpoolctl import threadpool_limits
 
@@ -34,7 +33,7 @@ def make_table(rows, seed):
 def make_trial(rows, seed):
     """Return a table with a binary dose, and a column for each argument of a design."""
     rng, table = np.random.default_rng(seed), make_table(rows, seed + 1)
-    table["chance"], table["weight"] = special.expit(table.x0 / 2), rng.uniform(1, 3, rows)
+    table["chance"], table["weight"] = rng.uniform(0.2, 0.8, rows), rng.uniform(1, 3, rows)
     table["offered"] = rng.random(rows) < table.chance
     table["dose"] = table.offered & (rng.random(rows) < 0.7)
     table["y"] = (2 + table.x2) * table.dose + table.x1 + rng.standard_normal(rows)

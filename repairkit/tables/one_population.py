@@ -9,8 +9,6 @@ from repairkit.tables.regression.specification import Rows
 from repairkit.tables.standardising import Effect, Population, estimate_effect, plain_effect
 from repairkit.validation import check_choice
 
-COMPLIERS = "compliers"
-
 
 def choose_population(
     population: Any, roles: TableRoles, *, has_log: bool, drop: bool
@@ -20,8 +18,8 @@ def choose_population(
     if population is None:
         population = "experimental"
     if isinstance(population, str):
-        check_choice("population", population, ("experimental", "observational", COMPLIERS))
-        if population == COMPLIERS and experiment.assignment is None:
+        check_choice("population", population, ("experimental", "observational", "compliers"))
+        if population == "compliers" and experiment.assignment is None:
             raise ValueError("population='compliers' needs assignment=, to say who complied.")
         if population != "observational":
             traits = log.covariates if has_log and experiment.assignment is None else ()
@@ -79,7 +77,7 @@ def population_name(experiment: Sample, population: Population | None) -> str:
     if not experiment.assignment:
         return population.name
     whole = population.name == Population.of_sample(replace(experiment, weights=None)).name
-    return COMPLIERS if whole else f"{COMPLIERS} in {population.name}"
+    return "the compliers" if whole else f"the compliers of {population.name}"
 
 
 def population_notes(tested: Effect, observed: Effect | None) -> list[str]:

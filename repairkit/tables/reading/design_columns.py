@@ -18,17 +18,19 @@ _IMPOSSIBLE_Z = 5.0
 def read_groups(reader: FrameReader, names: tuple[Hashable, ...]) -> Column:
     """Return the labels of one column, or a label for each combination of several."""
     columns = [reader.read_labels(name) for name in names]
-    if len(columns) == 1:
-        return columns[0]
-    is_complete = np.logical_and.reduce([column.values >= 0 for column in columns])
-    codes = np.full(len(is_complete), -1)
-    index = pd.MultiIndex.from_arrays([column.values[is_complete] for column in columns])
-    codes[is_complete], combinations = index.factorize()
-    labels = [
-        tuple((column.labels or [])[code] for column, code in zip(columns, at, strict=True))
-        for at in combinations
-    ]
-    return Column(reader.sample, names, codes, labels)
+    return columns[0] if len(columns) == 1 else cross(columns)
+
+
+def cross(columns: list[Column]) -> Column:
+    """Return a label for each combination of some columns' labels, under a tuple of their names."""
+    codes, labels = np.zeros(len(columns[0].values), dtype=np.intp), list[tuple[Any, ...]]([()])
+    for column in columns:
+        is_complete, own = (codes >= 0) & (column.values >= 0), column.labels or []
+        found, cells = pd.factorize((codes * len(own) + column.values)[is_complete])
+        codes = np.full(len(codes), -1)
+        codes[is_complete] = found
+        labels = [(*labels[cell // len(own)], own[cell % len(own)]) for cell in cells.tolist()]
+    return Column(columns[0].sample, tuple(column.name for column in columns), codes, labels)
 
 
 def read_numbers(reader: FrameReader, name: Hashable, role: str) -> Column:

@@ -75,12 +75,12 @@ class ManyArms:
             )
         treatment = pair.treatment.with_numbers(taken == number)
         assignment = pair.assignment and pair.assignment.with_numbers(pair.assignment.values > 0)
-        propensity = pair.propensity
-        if propensity:
-            # Each row must be weighted by the chance of its own arm, as one of two would be.
-            is_treated, own = (assignment or treatment).values, propensity.values
-            propensity = propensity.with_numbers(np.where(is_treated, own, 1 - own))
-        return replace(pair, treatment=treatment, assignment=assignment, propensity=propensity)
+        pair = replace(pair, treatment=treatment, assignment=assignment)
+        if pair.propensity is None:
+            return pair
+        # The rows of two arms stand for those of all arms, each by the inverse of its chance.
+        inverses = (pair.weights.values if pair.weights else 1.0) / pair.propensity.values
+        return replace(pair, weights=pair.propensity.with_numbers(inverses), propensity=None)
 
     def any_arm(self) -> Sample:
         """Return all rows, with a treatment that says whether each had any arm but the control."""

@@ -151,7 +151,9 @@ def check_units(sample: Sample) -> Sample:
 def ready_to_fit(sample: Sample) -> Sample:
     """Return the rows that have weight, with small strata such as matched pairs as clusters."""
     if sample.weights and not sample.weights.values.all():
-        sample = sample.subset(sample.weights.values > 0)
+        weights, sample = sample.weights, check_units(sample.subset(sample.weights.values > 0))
+        if sample.randomised and sample.randomised.ends[0] == sample.randomised.ends[1]:
+            raise weights.error("gives weight to one arm only, so no effect can be measured.")
     strata = sample.strata
     if not strata or sample.cluster or strata.n_levels < _MANY_STRATA:
         return sample

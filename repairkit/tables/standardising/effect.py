@@ -15,6 +15,8 @@ from repairkit.tables.standardising.common_effect import plain_specification
 from repairkit.tables.standardising.covariates import with_codes_as_levels
 from repairkit.tables.standardising.plan import NEGLIGIBLE_SHARE, Plan
 from repairkit.tables.standardising.population import Population
+from repairkit.tables.standardising.unseen_weights import unseen_weights
+from repairkit.tables.standardising.unstated_strata import with_unstated_strata
 from repairkit.validation import Array
 
 #: By Edgeworth's expansion, this squared skewness of a coefficient costs a 95% interval one point.
@@ -70,8 +72,11 @@ def estimate_effect(sample: Sample, population: Population, units: Rows = slice(
     If the sample is part of a larger one, ``units`` says which of that one's units it has.
     """
     covariates = with_codes_as_levels(sample)
+    stratified, described = with_unstated_strata(sample, covariates, population)
+    if stratified.strata and not sample.strata:
+        covariates = [stratified.strata, *covariates]
     for with_slopes in (True, False) if covariates else ():
-        plan = Plan(sample, covariates, population, with_slopes)
+        plan = Plan(stratified, covariates, described, with_slopes)
         # Counts cannot foresee every way in which an interaction is not identified.
         with suppress(ValueError):
             fit = fit_regression(plan.specification)
@@ -81,14 +86,13 @@ def estimate_effect(sample: Sample, population: Population, units: Rows = slice(
         gaps = ("its arms share too few combinations of the covariates",) if covariates else ()
         return replace(effect, population=population, gaps=gaps)
 
-    scores = [Scores(sample.name, units, fit.scores)]
+    scores = [_own_scores(sample, units, fit)]
     dof = _dof_under_skew(fit)
     if plan.modifiers and population.sample:
         mix, mix_dof = _population_scores(plan.population, plan.modifiers, fit)
         dof = _joint_dof(fit.scores[0] @ fit.scores[0], dof, mix[0] @ mix[0], mix_dof)
         if population.sample.name == sample.name:
-            mix[:, units] += fit.scores
-            scores.clear()
+            mix[:, units] += scores.pop().values
         scores.append(Scores(population.sample.name, slice(None), mix))
     return replace(
         _effect(plan.specification, fit, scores, dof),
@@ -107,8 +111,12 @@ def plain_effect(sample: Sample, units: Rows = slice(None)) -> Effect:
         # A slope on whole numbers may fit where their levels do not.
         specification = plain_specification(sample)
         fit = fit_regression(specification)
-    scores = [Scores(sample.name, units, fit.scores)]
-    return _effect(specification, fit, scores, _dof_under_skew(fit))
+    return _effect(specification, fit, [_own_scores(sample, units, fit)], _dof_under_skew(fit))
+
+
+def _own_scores(sample: Sample, units: Rows, fit: Fit) -> Scores:
+    factor = unseen_weights(sample)
+    return Scores(sample.name, units, fit.scores if factor == 1 else fit.scores * factor)
 
 
 def _effect(specification: Specification, fit: Fit, scores: list[Scores], dof: float) -> Effect:

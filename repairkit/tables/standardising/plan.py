@@ -25,6 +25,9 @@ from repairkit.tables.standardising.population import Population
 _MAX_LEVEL_COLUMNS = 64
 #: A slope of the effect needs this many units in the smaller arm, beyond `UNITS_PER_EFFECT`.
 _UNITS_PER_SLOPE = 5
+#: An experiment's own population needs no slopes for its mix, so there they wait for more units.
+#: With fewer, a lognormal covariate made some intervals 1.8 times as wide.
+_UNITS_FOR_OWN_SLOPES = 35
 #: A sample overlaps a population if it misses at most this share of it, plus what a few units of
 #: its smaller arm stand for (which chance alone leaves uncovered), up to a limit.
 NEGLIGIBLE_SHARE, _CHANCE_UNITS, _LARGEST_GAP = 0.01, 5, 0.15
@@ -169,7 +172,9 @@ class Plan:
                 slopes[own] = other
             elif own.values.min() < own.values.max():
                 self._too_few_units([column])
-        room = (self._units - UNITS_PER_EFFECT) // _UNITS_PER_SLOPE
+        is_optional = self._is_own and self._is_experiment
+        reserved = _UNITS_FOR_OWN_SLOPES if is_optional else UNITS_PER_EFFECT
+        room = (self._units - reserved) // _UNITS_PER_SLOPE
         room -= sum(term.width for term in self.modifiers)
         has_room = (
             self._units >= _PLENTY or len(slopes) <= room or numeric_rank(list(slopes)) <= room

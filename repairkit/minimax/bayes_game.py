@@ -120,27 +120,28 @@ class BayesGame:
         unit = float(start[scaled] @ self.risks(alpha, beta, eta)[scaled]) + _TINY
         # Learning risks are integrated as differences from their level, which is more precise.
         eta = unit if scaled else eta
+        totals = start.sum(axis=1, keepdims=True)
 
-        def priors(logs: Array) -> Array:
-            weights: Array = start * np.exp(logs.reshape(2, -1))
-            return weights / float(weights[scaled].sum())
+        # Weights are squares, so that unlike a logarithm a weight near 0 can still grow quickly.
+        def priors(roots: Array) -> tuple[Array, float]:
+            weights = totals * (roots.reshape(2, -1) ** 2 + 1e-30)
+            return weights / weights[scaled].sum(), weights[scaled].sum()
 
-        def loss(logs: Array) -> tuple[float, Array]:
-            weights = priors(logs)
+        def loss(roots: Array) -> tuple[float, Array]:
+            weights, total = priors(roots)
             risks = np.array(self.risks(weights[0], weights[1], eta)) / unit
             value = float(np.sum(weights * risks))
             risks[scaled] -= value
-            return -value, -(weights * risks).ravel()
+            return -value, -2 * roots * (totals * risks).ravel() / total
 
         found = optimize.minimize(
             loss,
-            np.zeros(start.size),
+            np.sqrt(start / (totals + _TINY)).ravel(),
             jac=True,
             method="L-BFGS-B",
-            bounds=optimize.Bounds(-20, 20),
             options={"maxfun": steps, "ftol": 1e-7, "gtol": 1e-6},
         )
-        alpha, beta = priors(found.x)
+        alpha, beta = priors(found.x)[0]
         return alpha, beta
 
 

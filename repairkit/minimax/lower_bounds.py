@@ -2,13 +2,11 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from repairkit.minimax.bayes_game import BayesGame
-from repairkit.minimax.prior_supports import candidate_paths, thickened
+from repairkit.minimax.prior_search import Priors, first_priors, widened
 from repairkit.minimax.state_space import State, StateSpace
 from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.validation import Array, Seed, check_choice, check_generator, check_real
@@ -17,11 +15,9 @@ from repairkit.validation import Array, Seed, check_choice, check_generator, che
 _REPLICATES = 16
 #: Standard errors taken off. With 16 replicates, chance exceeds this less than once in 1,000.
 _ERRORS = 4.0
-# The effort of the search. These are choices, and affect only how tight the bound is.
-#: Points and steps of ascent, for a first look at every path and for the two best.
-_ROUGH, _FINE = (2**10, 10), (2**13, 80)
-#: A path with more states than this is not thickened into a grid.
-_LONGEST_THICKENED = 16
+#: The search offers its priors new states in up to 6 rounds, and stops after 2 that gain nothing.
+#: At k = 16 and m = n = 128, further rounds raised the bound by under 1%.
+_ROUNDS, _STALLS = 6, 2
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -67,12 +63,6 @@ class LearningBound:
     estimate: float
     standard_error: float
     prior: pd.DataFrame = field(repr=False)
-
-
-class _Priors(NamedTuple):
-    states: Array
-    alpha: Array
-    beta: Array
 
 
 def lower_bound(
@@ -127,10 +117,16 @@ def lower_bound(
     """
     eta = check_real("eta", eta, above=0)
     space, rng = _space(m, n, k, bounds, adaptive), check_generator(random_state)
-    priors = _search(space, eta, rng)
+    return bound_from(space, search_priors(space, eta, rng), eta, rng)
+
+
+def bound_from(
+    space: StateSpace, priors: Priors, eta: float, rng: np.random.Generator
+) -> LowerBound:
+    """Return the bound that some priors give."""
     estimate, error = _evaluate(space, priors, eta, rng)
     # A smaller figure could be rounding in the sums of squares.
-    rounding = (1e-14 * bounds.coef_max**2) ** 2
+    rounding = (1e-14 * space.bounds.coef_max**2) ** 2
     bound = max(estimate - _ERRORS * error - rounding, 0.0)
     surplus, surplus_error = _evaluate(space, priors._replace(alpha=0 * priors.alpha), eta, rng)
     return LowerBound(
@@ -169,7 +165,7 @@ def learning_lower_bound(
     lower_bound : The bound on the assessment MSE.
     """
     space, rng = _space(m, n, k, bounds, adaptive), check_generator(random_state)
-    priors = _search(space, None, rng)
+    priors = search_priors(space, 0.0, rng)
     # Only the small difference from a first figure is integrated, which is more precise.
     first, _ = _evaluate(space, priors, 0.0, rng)
     difference, error = _evaluate(space, priors, first, rng)
@@ -187,53 +183,17 @@ def _space(m: int, n: int, k: int, bounds: Bounds, adaptive: bool) -> StateSpace
     return StateSpace(m, space.n + 1, k, bounds) if adaptive else space
 
 
-def _search(space: StateSpace, eta: float | None, rng: np.random.Generator) -> _Priors:
-    """Return the best priors found; for learning alone if there is no allowance."""
-
-    def height(priors: _Priors) -> float:
-        return _game(space, priors, 2**13, rng).value(priors.alpha, priors.beta, eta or 0.0)
-
-    rough = [_fit(space, path, eta, *_ROUGH, rng) for path in candidate_paths(space, eta or 0.0)]
-    best = sorted(rough, key=height)[-2:]
-    supports = [priors.states for priors in best]
-    if len(supports[-1]) <= _LONGEST_THICKENED:
-        supports.append(thickened(space, supports[-1]))
-    return max((_fit(space, states, eta, *_FINE, rng) for states in supports), key=height)
-
-
-def _fit(
-    space: StateSpace,
-    states: Array,
-    eta: float | None,
-    size: int,
-    steps: int,
-    rng: np.random.Generator,
-) -> _Priors:
-    even = np.full(len(states), 1 / len(states))
-    game = BayesGame(space, states, even, size, rng)
-    alpha, beta = 0 * even, even
-    if eta is not None:
-        alpha, beta = even, even * game.best_multiplier(even, eta)
-    alpha, beta = game.least_favourable(alpha, beta, eta or 0.0, steps)
-    kept = alpha + beta / beta.sum() > 1e-6
-    total = alpha[kept].sum() or beta[kept].sum()
-    return _Priors(states[kept], alpha[kept] / total, beta[kept] / total)
-
-
-def _game(space: StateSpace, priors: _Priors, size: int, rng: np.random.Generator) -> BayesGame:
-    shares = priors.alpha + priors.beta / priors.beta.sum()
-    return BayesGame(space, priors.states, shares / shares.sum(), size, rng)
+def search_priors(space: StateSpace, eta: float, rng: np.random.Generator) -> Priors:
+    """Return the least favourable priors found. With ``eta=0`` they concern learning alone."""
+    return widened(space, first_priors(space, eta, rng), eta, rng, _ROUNDS, _STALLS)
 
 
 def _evaluate(
-    space: StateSpace, priors: _Priors, eta: float, rng: np.random.Generator
+    space: StateSpace, priors: Priors, eta: float, rng: np.random.Generator
 ) -> tuple[float, float]:
     """Return the priors' value on points that had no part in choosing them, and its error."""
     size = 2**13 if len(priors.states) > 40 else 2**15
-    values = [
-        _game(space, priors, size, rng).value(priors.alpha, priors.beta, eta)
-        for _ in range(_REPLICATES)
-    ]
+    values = [priors.value(space, eta, size, rng) for _ in range(_REPLICATES)]
     return float(np.mean(values)), float(np.std(values, ddof=1)) / math.sqrt(_REPLICATES)
 
 

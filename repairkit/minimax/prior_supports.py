@@ -21,8 +21,6 @@ _ALLOWANCE_MULTIPLES = (1.04, 1.1, 1.2, 1.3, 1.45, 1.7)
 _ERROR_MULTIPLES = (0.8, 1.1, 1.5, 2.2, 3.0)
 #: States for each standard error of a path's length, up to a length of 7 and beyond it.
 _SHORT_DENSITY, _LONG_DENSITY = 2, 1.2
-#: The steps of a grid around a path, in standard errors of ĉ and of τ̂.
-_COEF_STEP, _TAU_STEP = 1.5, 1.2
 
 
 def candidate_paths(space: StateSpace, eta: float) -> Iterator[Array]:
@@ -64,8 +62,7 @@ def _path(space: StateSpace, top: float, low: float, count: int) -> Array:
     across = coef_noise * space.k / (variance + coef_noise * space.k)
     c = slope * (h - middle) - across * middle
     zeta = space.contamination - hidden * progress
-    states = np.column_stack([c, h, space.tau_max - fall * progress, zeta])
-    return np.clip(states, space.lowest, space.highest)
+    return space.clip(np.column_stack([c, h, space.tau_max - fall * progress, zeta]))
 
 
 def _length(space: StateSpace, top: float, low: float) -> float:
@@ -88,14 +85,3 @@ def _low_end(space: StateSpace, top: float, length: float) -> float:
         return _length(space, top, -top * math.expm1(log_share)) - length
 
     return -top * math.expm1(optimize.brentq(surplus, -80.0, 0.0, xtol=1e-3))
-
-
-def thickened(space: StateSpace, path: Array) -> Array:
-    """Return a grid around a path, for budgets at which the class is only a few errors wide."""
-    coef_se = math.sqrt(space.tau_max / space.m)
-    tau_se = space.tau_max * math.sqrt(2 / (space.m - 1))
-    coef_step = min(_COEF_STEP * coef_se, space.c_max / 2)
-    tau_step = min(_TAU_STEP * tau_se, space.tau_max - space.tau_min)
-    moves = [(c * coef_step, 0, tau * tau_step, 0) for c in range(-2, 3) for tau in range(-1, 2)]
-    grid = (path[:, None] + moves).reshape(-1, 4)
-    return np.unique(np.clip(grid, space.lowest, space.highest), axis=0)

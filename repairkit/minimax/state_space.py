@@ -15,6 +15,8 @@ from repairkit.validation import Array, check_type
 _NEEDED = ("c_max", "h_max", "tau_min", "tau_max", "contamination")
 #: Distances from an edge, in standard errors, at which clipping changes a risk.
 _NEAR_EDGE = np.array([0.0, 1.0, 2.0, 4.0])
+#: The same for the upper edges of |h| and τ. A rule that leans on them has its peaks further in.
+_BELOW_TOP = np.array([*_NEAR_EDGE, 8.0, 16.0])
 #: Neighbouring values of h differ by at most these shares of |h| and of R. They are choices, which
 #: the dense grids in tests/minimax check.
 _RELATIVE_STEP, _WIDEST_STEP = 1 / 7, 1 / 24
@@ -89,6 +91,19 @@ class StateSpace:
         variance = state.tau + state.h**2 + state.zeta
         return math.sqrt(2 * variance**2 / self.dof + 2 * state.tau**2 / (self.m - 1))
 
+    def clip(self, states: Array) -> Array:
+        """Return the nearest states between `lowest` and `highest`."""
+        inside: Array = np.clip(states, self.lowest, self.highest)
+        return inside
+
+    def errors(self, states: Array) -> Array:
+        """Return how far each coordinate of some states must move for the data to notice."""
+        _, h, tau, zeta = states.T
+        variance = tau + h * h + zeta
+        gap_se = np.sqrt(2 * variance**2 / self.dof + 2 * tau**2 / (self.m - 1))
+        bias_se = (max(self.k, 1) / variance + (2 * h / gap_se) ** 2) ** -0.5
+        return np.column_stack([np.sqrt(tau / self.m), bias_se, tau * (2 / self.m) ** 0.5, gap_se])
+
     def bias_nodes(self) -> Array:
         """Return values of h that are dense near 0, on the scale of se(M), and near ±R."""
         top, mean_se = self.h_max, self.mean_se(self.tau_max)
@@ -99,14 +114,16 @@ class StateSpace:
             size = sizes[-1]
             step = size if size < mean_se / 2 else max(size * _RELATIVE_STEP, mean_se / 4)
             sizes.append(size + min(max(step, finest), top * _WIDEST_STEP))
-        edge = top - _NEAR_EDGE * min(gap_se / (2 * top or 1), top * _WIDEST_STEP)
+        edge = top - _BELOW_TOP * min(gap_se / (2 * top or 1), top * _WIDEST_STEP)
         nodes = np.concatenate([sizes[:-1], edge])
         return np.unique(np.concatenate([nodes, -nodes]))
 
     def nodes(self, coordinate: str) -> Array:
-        """Return values of "c", "tau" or "zeta". Those of c and ζ are dense near both ends."""
+        """Return values of "c", "tau" or "zeta". They are dense near the edges."""
         if coordinate == "tau":
-            return np.linspace(self.tau_min, self.tau_max, 4)
+            step = min(self.tau_max * math.sqrt(2 / self.m), (self.tau_max - self.tau_min) / 24)
+            even = np.linspace(self.tau_min, self.tau_max, 4)
+            return np.concatenate([even, self.tau_max - _BELOW_TOP * step])
         if coordinate == "c":
             edge = self.c_max - _NEAR_EDGE * min(math.sqrt(self.tau_max / self.m), self.c_max / 8)
             return np.concatenate([edge, -edge, np.linspace(-1, 1, 7) * self.c_max])

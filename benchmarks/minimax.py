@@ -1,6 +1,9 @@
-"""The calibrated rule against the paper's pipelines and the lower bound, and the planner's costs.
+"""Guarantees: how long they take, and how near the best possible they come.
 
-Run as ``python -m benchmarks.minimax [seed]``. Without a seed the rich budgets are drawn afresh.
+python -m benchmarks.minimax               seconds for each call
+python -m benchmarks.minimax gaps          minimax_pipeline against the bound, on fixed budgets
+python -m benchmarks.minimax fresh [seed]  the same, on poor budgets drawn at random
+python -m benchmarks.minimax rivals        the calibrated rule and the paper's, against the bound
 """
 
 import secrets
@@ -10,28 +13,36 @@ from itertools import product
 
 import numpy as np
 
-from repairkit import Bounds, RepairPipeline, theory
+from repairkit import Bounds, RepairPipeline
 from repairkit.assessors import CorrectedQ, PooledQ, Posterior, Projected, RateSelected, Stein
-from repairkit.learners import ClippedMean, DiagnosticAbstention, ProjectedFallback, SoftAbstention
-from repairkit.minimax import Calibrated, InfeasibleError, lower_bound, worst_case
+from repairkit.learners import ClippedMean, DiagnosticAbstention, ProjectedFallback
+from repairkit.minimax import Calibrated, lower_bound, minimax_pipeline, worst_case
 from repairkit.planning import plan_budget
+from repairkit.policies import AdaptiveCapped, StopWhenSignClear
 
-# k, m = n, z and the contamination.
+# k, m, n, z = kη and the contamination.
 REFERENCE = [
-    (16, 128, 8, 0),
-    (64, 4096, 8, 0),
-    (64, 64**3, 8, 0),
-    (1024, 1024**3, 8, 0),
-    (1024, 1024**3, 32, 0),
+    (16, 128, 128, 8, 0),
+    (64, 4096, 4096, 8, 0),
+    (256, 256, 256, 8, 0),
+    (64, 64**3, 64**3, 8, 0),
+    (64, 64**3, 64**3, 16, 0.25),
+    (1024, 1024**3, 1024**3, 32, 0),
 ]
-LARGE_Z = [(1024, 1024**3, z, 0) for z in (64, 128, 256, 512)]
-OTHERS = [(64, 64**3, 32, 0), (256, 256**3, 4, 0), (256, 256, 8, 0), (64, 64**3, 16, 0.25)]
+RICH = [(64, 32), (256, 4), (67, 11.6), (130, 14.8), (686, 16.8), (1140, 15.8), (1443, 8.9)]
+RICH += [(2126, 9.4), (2182, 31.1), (2804, 11.2), *((1024, z) for z in (8, 64, 128, 256, 512))]
+FIXED = REFERENCE + [(k, k**3, k**3, z, 0) for k, z in RICH]
+BUDGET = ["k", "m", "n", "kη", "Δ"]
 
 
-def rich_budgets(seed, count=8):
+def poor_budgets(seed, count=12):
+    """Draw 8 ≤ k ≤ 256, k ≤ m, n ≤ k² and 4 ≤ kη ≤ min(k, 32); half are contaminated."""
     rng = np.random.default_rng(seed)
-    ks = sorted(round(2**exponent) for exponent in rng.uniform(6, 12, count).tolist())
-    return [(k, k**3, round(2 ** rng.uniform(3, 5), 1), 0) for k in ks]
+    for index, exponent in enumerate(np.sort(rng.uniform(3, 8, count)).tolist()):
+        k = round(2**exponent)
+        m, n = (round(k**power) for power in rng.uniform(1, 2, 2).tolist())
+        z = round(2 ** rng.uniform(2, min(exponent, 5)), 1)
+        yield k, m, n, z, round(rng.uniform(0.02, 0.5), 2) if index % 2 else 0
 
 
 def paper_pipelines(eta, k):
@@ -51,51 +62,41 @@ def paper_pipelines(eta, k):
     }
 
 
-def timed(timings, name, function, *args, **kwargs):
-    start = time.perf_counter()
-    result = function(*args, **kwargs)
-    timings.setdefault(name, []).append(time.perf_counter() - start)
-    return result
+def timed(function, *args, **kwargs):
+    start = time.process_time()
+    return function(*args, **kwargs), time.process_time() - start
 
 
-def calibrated_gate(eta, budget, timings):
-    gate = Calibrated(DiagnosticAbstention(slack="fixed"), eta, assessor=PooledQ())
-    try:
-        timed(timings, "calibration", gate.prepare, *budget)
-    except InfeasibleError:
-        return np.inf
-    return gate.worst_case_.assessment_mse
+def labels(k, m, n, z, contamination):
+    return k, *("k³" if count == k**3 else count for count in (m, n)), z, contamination
 
 
-def compare(k, m, z, contamination, timings):
-    eta, budget = z / k, (m, m, k, Bounds.paper(contamination))
-    ours = Calibrated(SoftAbstention(), eta)
-    timed(timings, "calibration", ours.prepare, *budget)
-    # Checked again on other points than the calibration's, at a tighter tolerance.
-    pipeline = RepairPipeline(ours.best_learner_, Posterior())
-    worst = timed(timings, "worst_case", worst_case, pipeline, *budget, rtol=3e-4, random_state=1)
-    constant = Calibrated(SoftAbstention(), eta, param="penalty")
-    timed(timings, "calibration", constant.prepare, *budget)
-    bound = timed(timings, "lower_bound", lower_bound, eta, *budget).assessment_mse
-    rivals = {
-        name: timed(timings, "worst_case", worst_case, rival, *budget)
-        for name, rival in paper_pipelines(eta, k).items()
-    }
-    feasible = {name: at.assessment_mse for name, at in rivals.items() if at.is_feasible(eta)}
-    best, risk = min(feasible, key=feasible.get), worst.assessment_mse
-    gate = calibrated_gate(eta, budget, timings)
-    risks = (bound, risk, constant.worst_case_.assessment_mse, gate, feasible[best])
+def gap_row(k, m, n, z, contamination):
+    eta, budget = z / k, (m, n, k, Bounds.paper(contamination))
+    pipeline, seconds = timed(minimax_pipeline, eta, *budget)
+    solution = pipeline.learner.solution
+    # With the same seed this is lower_bound's own figure, unless a side was found loose.
+    bound = solution.lower_bound.assessment_mse
+    worst = worst_case(pipeline, *budget, random_state=1)
     return (
-        k,
-        "k³" if m == k**3 else m,
-        z,
-        contamination,
-        *(significant(k * k * value) for value in risks),
-        best,
+        *labels(k, m, n, z, contamination),
+        significant(k * k * bound),
+        f"{worst.assessment_mse / bound:.2f}",
         f"{worst.learning_mse / eta:.3f}",
-        significant(feasible[best] / risk),
-        f"{risk / bound:.2f}",
+        solution.loose_side or "",
+        f"{seconds:.0f}",
     )
+
+
+def rival_row(k, m, n, z, contamination):
+    eta, budget = z / k, (m, n, k, Bounds.paper(contamination))
+    bound = lower_bound(eta, *budget).assessment_mse
+    ours = worst_case(RepairPipeline(Calibrated(eta=eta), Posterior()), *budget, random_state=1)
+    rivals = {name: worst_case(rival, *budget) for name, rival in paper_pipelines(eta, k).items()}
+    feasible = {name: at.assessment_mse for name, at in rivals.items() if at.is_feasible(eta)}
+    best = min(feasible, key=feasible.get)
+    ratios = (significant(risk / bound) for risk in (ours.assessment_mse, feasible[best]))
+    return *labels(k, m, n, z, contamination), *ratios, best
 
 
 def significant(value):
@@ -108,41 +109,40 @@ def print_table(title, header, rows):
         print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
-def plan_rows(timings):
-    settings = [(1, 100, mse) for mse in (1e-2, 1e-4, 1e-6, 1e-8)]
-    settings += [(0.1, 100, 1e-6), (10, 100, 1e-6), (1, 10_000, 1e-6), (1, 1_000_000, 1e-6)]
-    for w, price, mse in settings:
-        prices = {"observational_price": w, "diagnostic_price": price}
-        plan = timed(timings, "plan_budget", plan_budget, mse=mse, **prices)
-        ratios = (
-            (w * plan.m + plan.n) * mse / (w + 1),
-            plan.k * mse**0.5,
-            plan.cost / theory.acquisition_cost(mse, **prices),
-        )
-        counts = (f"{count:.2e}" for count in (plan.m, plan.n, plan.cost))
-        yield w, f"{price:,}", f"{mse:.0e}", plan.k, *counts, *map(significant, ratios)
+def timing_rows():
+    budget, gate = (4096, 4096, 64), DiagnosticAbstention(0.125)
+    stopping = AdaptiveCapped(StopWhenSignClear())
+    calibrated = RepairPipeline(Calibrated(eta=0.125), Posterior())
+    calls = {
+        "worst_case, a smooth rule": lambda: worst_case(RepairPipeline(), *budget),
+        "worst_case, a gate": lambda: worst_case(RepairPipeline(gate, PooledQ()), *budget),
+        "worst_case, a gate with early stopping": lambda: worst_case(
+            RepairPipeline(gate, PooledQ(), stopping), *budget
+        ),
+        "Calibrated": lambda: Calibrated(eta=0.125).prepare(*budget, Bounds.paper()),
+        "lower_bound": lambda: lower_bound(0.125, *budget),
+        "minimax_pipeline": lambda: minimax_pipeline(0.125, *budget),
+        "plan_budget": lambda: plan_budget(mse=1e-4, diagnostic_price=100),
+        "plan_budget, calibrated": lambda: plan_budget(
+            mse=1e-4, diagnostic_price=100, pipeline=calibrated
+        ),
+    }
+    return ((name, f"{timed(call)[1]:.1f}") for name, call in calls.items())
 
 
-def main(seed=None):
-    seed = secrets.randbelow(10**6) if seed is None else seed
-    timings = {}
-    header = ["k", "m = n", "z", "Δ", "Bound", "Ours", "Constant λ", "Tuned gate", "Paper"]
-    header += ["Its best pipeline", "Learning / η", "Paper / ours", "Ours / bound"]
-    for title, budgets in {
-        "Reference budgets": REFERENCE,
-        f"Rich budgets drawn with seed {seed}": rich_budgets(seed),
-        "Larger allowances": LARGE_Z,
-        "Other budgets": OTHERS,
-    }.items():
-        print_table(title, header, (compare(*budget, timings) for budget in budgets))
-    header = ["w", "λ", "ε", "k", "m", "n", "Cost", "(wm + n)·ε/(w + 1)", "k·√ε", "Cost / order"]
-    print_table("Plans", header, plan_rows(timings))
-    rows = (
-        (name, len(seconds), f"{np.median(seconds):.2f}", f"{max(seconds):.2f}")
-        for name, seconds in timings.items()
-    )
-    print_table("Seconds per call", ["Call", "Calls", "Median", "Longest"], rows)
+def main(study="seconds", seed=None):
+    gaps = [*BUDGET, "k² × bound", "Rule / bound", "Learning / η", "Loose side", "Seconds"]
+    if study == "gaps":
+        print_table("Fixed budgets", gaps, (gap_row(*budget) for budget in FIXED))
+    elif study == "fresh":
+        seed = secrets.randbelow(10**6) if seed is None else int(seed)
+        print_table(f"Seed {seed}", gaps, (gap_row(*budget) for budget in poor_budgets(seed)))
+    elif study == "rivals":
+        header = [*BUDGET, "Calibrated / bound", "Paper / bound", "Its best pipeline"]
+        print_table("Rivals", header, (rival_row(*budget) for budget in REFERENCE))
+    else:
+        print_table("At k = 64 and m = n = 4096", ["Call", "Seconds"], timing_rows())
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

@@ -2,8 +2,10 @@
 
 from repairkit.learners.bounded_mean import bounded_mean_risk
 from repairkit.learners.soft_threshold import adaptive_threshold
-from repairkit.minimax.calibrated import Calibrated, InfeasibleError
+from repairkit.minimax.best_pipeline import MinimaxLearner, minimax_pipeline
+from repairkit.minimax.calibrated import Calibrated
 from repairkit.minimax.frontier_table import frontier
+from repairkit.minimax.infeasible import InfeasibleError
 from repairkit.minimax.lower_bounds import (
     LearningBound,
     LowerBound,
@@ -11,6 +13,7 @@ from repairkit.minimax.lower_bounds import (
     lower_bound,
 )
 from repairkit.minimax.sign_obstruction import sign_bound
+from repairkit.minimax.trained_rule import MinimaxAssessor, MinimaxSolution
 from repairkit.minimax.worst_risk import WorstCase, worst_case
 
 __all__ = [
@@ -18,12 +21,16 @@ __all__ = [
     "InfeasibleError",
     "LearningBound",
     "LowerBound",
+    "MinimaxAssessor",
+    "MinimaxLearner",
+    "MinimaxSolution",
     "WorstCase",
     "adaptive_threshold",
     "bounded_mean_risk",
     "frontier",
     "learning_lower_bound",
     "lower_bound",
+    "minimax_pipeline",
     "sign_bound",
     "worst_case",
 ]

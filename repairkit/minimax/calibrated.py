@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping
 from copy import copy
-from decimal import ROUND_CEILING, Context
 from typing import ClassVar
 
 from sklearn.base import clone
@@ -13,7 +12,8 @@ from repairkit.fingerprint import Fingerprint
 from repairkit.learners import Learner, SoftAbstention
 from repairkit.learners.allowance import give_allowance
 from repairkit.minimax.equivalent_design import Design
-from repairkit.minimax.tuning import MARGIN, Dial, Tuned, tune
+from repairkit.minimax.infeasible import infeasible
+from repairkit.minimax.tuning import Dial, Tuned, tune
 from repairkit.minimax.worst_risk import WorstCase
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
@@ -25,18 +25,6 @@ from repairkit.validation import Values, check_choice, check_real
 _BUILT_IN: dict[Hashable, Tuned] = {}
 #: The best parameters, their worst case, the learner, and a copy that is ready for the budget.
 _Calibration = tuple[dict[str, float], WorstCase, Learner, Learner]
-
-
-class InfeasibleError(ValueError):
-    """No value of the tuned parameter keeps the allowance.
-
-    Attributes
-    ----------
-    least_eta : float
-        The least allowance that some value does keep.
-    """
-
-    least_eta: float
 
 
 class Calibrated(Composite, Learner):
@@ -171,21 +159,12 @@ class Calibrated(Composite, Learner):
         if task.key not in memo:
             memo[task.key] = tune(dial, eta, design.space)
         tuned = memo[task.key]
-        if tuned.allowance > eta:
-            raise _infeasible(dial, design, eta, tuned)
+        if tuned.worst.allowance > eta:
+            finding = f"{type(dial.pipeline.learner).__name__} is not feasible"
+            if dial.param:
+                finding += f" for any {dial.param} from {dial.low:.3g} to {dial.high:.3g}"
+            raise infeasible(finding, eta, design.space, tuned.worst.allowance)
         learner, budget = dial.at(tuned.value).part("learner"), design[:4]
         learner.prepare(*budget)
         params = {dial.param: tuned.value} if dial.param else {}
         return params, tuned.worst, learner, learner.prepared(budget)
-
-
-def _infeasible(dial: Dial, design: Design, eta: float, tuned: Tuned) -> InfeasibleError:
-    rounding = Context(prec=3, rounding=ROUND_CEILING)
-    least = float(rounding.create_decimal_from_float(tuned.allowance * (1 + MARGIN)))
-    tried = f" for any {dial.param} from {dial.low:.3g} to {dial.high:.3g}" if dial.param else ""
-    error = InfeasibleError(
-        f"{type(dial.pipeline.learner).__name__} is not feasible at eta={eta:g}{tried}, with "
-        f"m={design.m}, n={design.n} and k={design.k}. The least feasible eta is {least:g}."
-    )
-    error.least_eta = least
-    return error

@@ -7,21 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from repairkit.minimax.coarse_risk import ASSESSMENT, BOTH, LEARNING, SIZES, CoarseRisk
+from repairkit.minimax.coarse_risk import ASSESSMENT, BOTH, FEW_POINTS, LEARNING, CoarseRisk
 from repairkit.minimax.line_search import along, climb_line
 from repairkit.minimax.state_space import State, StateSpace
-from repairkit.minimax.worst_risk import WorstCase, measure_worst
+from repairkit.minimax.worst_risk import MARGIN, WorstCase, measure_worst
 from repairkit.model.scenario import Scenario
 from repairkit.pipeline import RepairPipeline
 from repairkit.validation import Array
 
 # These are choices, not derived. tests/minimax holds the result to 1% of a closed form.
-#: The share of the allowance that is left unused: three times the tolerance of the search.
-MARGIN = 0.003
 #: Values tried across the range, halvings around the best of them, and full searches at most.
 _GRID, _HALVINGS, _ROUNDS = 17, 12, 6
 #: The points at each state and the tolerance of a peak, for a smooth rule and for one that jumps.
-_SMOOTH, _JUMPING = (SIZES[0], 4e-3), (1021, 1e-2)
+_SMOOTH, _JUMPING = (FEW_POINTS, 4e-3), (1021, 1e-2)
 #: Caps the memory for draws that are kept while the parameter changes.
 _KEPT_POINTS = 2**19
 
@@ -53,11 +51,6 @@ class Tuned(NamedTuple):
     value: float
     worst: WorstCase
 
-    @property
-    def allowance(self) -> float:
-        """The least η that this value meets with room for the errors."""
-        return (self.worst.learning_mse + 3 * self.worst.learning_mse_se) / (1 - MARGIN)
-
 
 def tune(dial: Dial, eta: float, space: StateSpace) -> Tuned:
     """Return the best feasible value, or if there is none the one that learns best.
@@ -71,25 +64,25 @@ def tune(dial: Dial, eta: float, space: StateSpace) -> Tuned:
     position = profile.best_position(limit)
     for attempt in range(_ROUNDS):
         value = dial.value(position)
-        tuned = Tuned(value, measure_worst(CoarseRisk(space.trial(dial.at(value)), space)))
+        tuned = Tuned(value, measure_worst(space.trial(dial.at(value)), space))
         checked.append(tuned)
         profile.add_line(tuned.worst.learning_state)
         profile.add_line(tuned.worst.assessment_state)
         here = profile(position)
-        if tuned.allowance:
+        if tuned.worst.allowance:
             # Convert the limit to the profile's own figures, with more to spare in each round.
-            limit = eta * (1 - MARGIN * 2**attempt / 2) * here[LEARNING] / tuned.allowance
+            limit = eta * (1 - MARGIN * 2**attempt / 2) * here[LEARNING] / tuned.worst.allowance
         position = profile.best_position(limit)
         there = profile(position)
-        if tuned.allowance <= eta:
+        if tuned.worst.allowance <= eta:
             if there[ASSESSMENT] >= 0.99 * here[ASSESSMENT]:
                 break
         elif there[LEARNING] > max(limit, (1 - MARGIN / 3) * here[LEARNING]):
             break
-    feasible = [tuned for tuned in checked if tuned.allowance <= eta]
+    feasible = [tuned for tuned in checked if tuned.worst.allowance <= eta]
     if feasible:
         return min(feasible, key=lambda tuned: tuned.worst.assessment_mse)
-    return min(checked, key=lambda tuned: tuned.allowance)
+    return min(checked, key=lambda tuned: tuned.worst.allowance)
 
 
 class _Profile:

@@ -1,17 +1,25 @@
 """The largest risks of a pipeline over a class of states."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from repairkit.minimax.coarse_risk import CoarseRisk
+from repairkit.minimax.effort import effort_for
 from repairkit.minimax.state_space import StateSpace
 from repairkit.minimax.worst_states import find_worst_states
 from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.model.scenario import Scenario
 from repairkit.pipeline import RepairPipeline
-from repairkit.risk import estimate_risk
+from repairkit.risk import Risk, Trial, estimate_risk
+from repairkit.risk.result import Status
 from repairkit.validation import Seed, check_generator, check_real
+
+#: The share of an allowance that a tuned rule leaves unused: three times the default ``rtol``.
+MARGIN = 0.003
+#: The engine's statuses, from the best to the gravest.
+_STATUSES = ("ok", "max_draws", "sampled", "unresolved")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +36,10 @@ class WorstCase:
         Where each is reached.
     converged : bool
         Whether both figures reached the tolerance.
+    status : {"ok", "max_draws", "sampled", "unresolved"}
+        The gravest status that the risk engine gave to a peak, as in an Evaluator.
+    reason : str
+        A sentence that explains the status, where its name does not.
     """
 
     learning_mse: float
@@ -37,6 +49,13 @@ class WorstCase:
     assessment_mse_se: float
     assessment_state: Scenario
     converged: bool
+    status: Status = "ok"
+    reason: str = ""
+
+    @property
+    def allowance(self) -> float:
+        """The least η that is kept with room for the errors of the search."""
+        return (self.learning_mse + 3 * self.learning_mse_se) / (1 - MARGIN)
 
     def is_feasible(self, eta: float) -> bool:
         """Return whether the largest learning MSE found is at most the allowance ``eta``."""
@@ -48,14 +67,12 @@ class WorstCase:
             ("assessment MSE", self.assessment_mse, self.assessment_state),
         )
         heading = "Worst case by numerical search, not a proof"
-        return "\n  ".join(
-            [heading + ("" if self.converged else " (short of rtol)")]
-            + [
-                f"{name} {risk:.4g} at c={at.c:.3g}, h={at.h:.3g}, tau={at.tau:.3g}, "
-                f"zeta={at.zeta:.3g}"
-                for name, risk, at in rows
-            ]
-        )
+        lines = [heading if self.status == "ok" else f"{heading} (status: {self.status})"]
+        lines += [
+            f"{name} {risk:.4g} at c={at.c:.3g}, h={at.h:.3g}, tau={at.tau:.3g}, zeta={at.zeta:.3g}"
+            for name, risk, at in rows
+        ]
+        return "\n  ".join(filter(None, [*lines, self.reason]))
 
 
 def worst_case(
@@ -85,8 +102,8 @@ def worst_case(
         The class. It must declare ``c_max``, ``h_max``, ``tau_min``, ``tau_max`` and
         ``contamination``.
     rtol : float, optional
-        The relative standard error wanted. By default 1e-3, or 1e-2 for a policy that can only
-        be sampled.
+        The relative standard error wanted. By default 1e-3, or 1e-2 for a policy that must be
+        sampled and for a rule that runs draw by draw.
     random_state : int, Generator or RandomState, default=0
         The seed.
 
@@ -111,25 +128,35 @@ def worst_case(
     if rtol is not None:
         check_real("rtol", rtol, above=0, below=1)
     seed = int(check_generator(random_state).integers(2**32))
-    return measure_worst(CoarseRisk(space.trial(pipeline), space, seed=seed), rtol)
+    return measure_worst(space.trial(pipeline), space, seed, rtol)
 
 
-def measure_worst(risk: CoarseRisk, rtol: float | None = None) -> WorstCase:
+def measure_worst(
+    trial: Trial, space: StateSpace, seed: int = 0, rtol: float | None = None
+) -> WorstCase:
     """Search on coarse risks, and measure the states that are found with the risk engine."""
-    trial = risk.trial
-    rtol = rtol or (1e-3 if trial.policy.integrable else 1e-2)
-    # Where one MSE peaks the other can be tiny and hard to pin down, which must not take long.
+    effort = effort_for(trial)
+    rtol = rtol or effort.tolerance
+    peaks = find_worst_states(CoarseRisk(trial, space, effort.sizes[0], seed), effort)
+    fields: dict[str, Any] = {}
+    measured: list[Risk] = []
+    for role, states in zip(("learning", "assessment"), peaks, strict=True):
+        name, scenarios = f"{role}_mse", [*map(space.scenario, states)]
+        # A new seed, so that a state is not measured on the points that chose it.
+        risks = [_measure(trial.at(at), name, rtol, seed + 9) for at in scenarios]
+        best = int(np.argmax([risk.figures[name] for risk in risks]))
+        fields |= {key: risks[best].figures[key] for key in (name, f"{name}_se")}
+        fields[f"{role}_state"] = scenarios[best]
+        measured += [risks[best], *(risk for risk in risks if risk.status == "unresolved")]
+    gravest = max(measured, key=lambda risk: _STATUSES.index(risk.status))
+    converged = all(risk.converged for risk in measured)
+    return WorstCase(**fields, converged=converged, status=gravest.status, reason=gravest.reason)
+
+
+def _measure(trial: Trial, name: str, rtol: float, seed: int) -> Risk:
+    """Measure one MSE. The other can be tiny here and hard to pin down, so it sets no tolerance."""
+    trial.figures = tuple(
+        at if at.name == name else replace(at, role="mean") for at in trial.figures
+    )
     max_draws = int(1000 / rtol if trial.policy.integrable else 100 / rtol**2)
-    # Another seed than the search's, so that a state is not measured on the points that chose it.
-    measure = partial(estimate_risk, rtol=rtol, max_draws=max_draws, random_state=risk.seed + 9)
-    states = map(risk.space.scenario, find_worst_states(risk))
-    figures = {at: measure(trial.at(at)).figures for at in states}
-    fields: dict[str, Any] = {"converged": True}
-    for row in trial.rows("learning", "assessment"):
-        name, role = trial.figures[row].name, trial.figures[row].role
-        risks = {scenario: values[name] for scenario, values in figures.items()}
-        state = max(risks, key=risks.__getitem__)
-        error = figures[state][f"{name}_se"]
-        fields |= {f"{role}_mse": risks[state], f"{role}_mse_se": error, f"{role}_state": state}
-        fields["converged"] &= error <= rtol * risks[state]
-    return WorstCase(**fields)
+    return estimate_risk(trial, rtol=rtol, max_draws=max_draws, random_state=seed)

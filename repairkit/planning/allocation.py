@@ -9,11 +9,11 @@ from scipy import optimize, special
 from sklearn.base import clone
 
 from repairkit.minimax.calibrated import Calibrated
-from repairkit.minimax.coarse_risk import CoarseRisk
+from repairkit.minimax.coarse_risk import BOTH, CoarseRisk
 from repairkit.minimax.equivalent_design import Design
 from repairkit.minimax.state_space import State, StateSpace
-from repairkit.minimax.tuning import MARGIN, Dial
-from repairkit.minimax.worst_risk import WorstCase
+from repairkit.minimax.tuning import Dial
+from repairkit.minimax.worst_risk import MARGIN, WorstCase
 from repairkit.model.bounds import Bounds
 from repairkit.pipeline import RepairPipeline
 from repairkit.validation import MAX_COUNT, Array
@@ -147,5 +147,5 @@ class Allocator:
                 for state, k in self._states
                 for scale in (1.0, math.sqrt(k / max(space.k, 1)))
             )
-            self._risks[key] = np.max([risk(state) for state in states], axis=0)
+            self._risks[key] = risk.over([*states])[[*BOTH]].max(axis=1)
         return self._risks[key]

@@ -109,6 +109,11 @@ class Trial:
         self._learns_singly = self._needs_single_draws(learner, lambda on: self._learn(on).coef_)
         self._assesses_singly = self._needs_single_draws(self.assessor, self._learn_and_assess)
 
+    @property
+    def runs_draw_by_draw(self) -> bool:
+        """Whether a rule cannot take a batch, which makes each draw far slower."""
+        return self._learns_singly or self._assesses_singly
+
     def rows(self, *roles: Role) -> list[int]:
         """Return the rows of `losses` whose figures have one of these roles."""
         return [row for row, figure in enumerate(self.figures) if figure.role in roles]

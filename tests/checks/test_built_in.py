@@ -19,6 +19,8 @@ CLASSES = [
     kind
     for kind in EXPORTED
     if isinstance(kind, type) and issubclass(kind, tuple(CHECKS)) and not inspect.isabstract(kind)
+    # It takes long to train, so tests/minimax checks one that is trained already.
+    if kind is not minimax.MinimaxLearner
 ]
 NEEDED_ARGUMENTS = {
     "FunctionLearner": [lambda evidence: evidence.experimental_coef],

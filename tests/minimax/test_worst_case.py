@@ -2,18 +2,22 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from repairkit import Bounds, RepairPipeline, Scenario
-from repairkit.assessors import CorrectedQ, PlugIn, PooledQ, Posterior, Projected
+from repairkit.assessors import Assessor, CorrectedQ, PlugIn, PooledQ, Posterior, Projected
 from repairkit.learners import (
     ClippedMean,
     DiagnosticAbstention,
     FunctionLearner,
+    Learner,
     ProjectedFallback,
     SoftAbstention,
 )
 from repairkit.minimax import worst_case
-from repairkit.policies import FixedDirect
+from repairkit.minimax.coarse_risk import WRONG_SIGN, CoarseRisk
+from repairkit.minimax.state_space import State, StateSpace
+from repairkit.policies import AdaptiveCapped, FixedDirect, Query
 from repairkit.risk import Trial, estimate_risk
 
 UNCLIPPED = FunctionLearner(lambda evidence: evidence.experimental_coef)
@@ -35,6 +39,7 @@ def test_closed_form(policy, tolerance):
     assert worst.assessment_mse == pytest.approx(4 * noise + 12 * noise**2, rel=tolerance)
     assert worst.assessment_state.variance == pytest.approx(variance, rel=tolerance)
     assert worst.converged
+    assert worst.status == ("sampled" if isinstance(policy, Sampled) else "ok")
     assert worst.is_feasible(1.1 * noise)
     assert not worst.is_feasible(0.9 * noise)
     assert "not a proof" in str(worst)
@@ -47,6 +52,76 @@ def test_finds_the_edge_of_a_sheer_gate():
     worst = worst_case(pipeline, 2**72, 2**72, 2**24)
     assert worst.learning_mse == pytest.approx(0.9 * eta, rel=2e-3)
     assert worst.assessment_state.h**2 == pytest.approx(0.9 * eta, rel=2e-3)
+
+
+def test_finds_a_wrong_sign_far_out():
+    # Just above the gate, a wrong sign misjudges the gain by 4h². It lies 8 errors out.
+    eta, m, k = 200 / 1024, 2**72, 1024
+    gate = DiagnosticAbstention(eta, slack="fixed", gate=False)
+    worst = worst_case(RepairPipeline(gate, PooledQ()), m, m, k)
+    square = 0.9 * eta
+    expected = 16 * square**2 * stats.norm.sf((k * square / (2.5 + square)) ** 0.5)
+    assert worst.assessment_mse == pytest.approx(expected, rel=0.03, abs=0)
+
+
+def test_the_fixed_design_has_one_worst_case_however_it_is_written():
+    def spend_in_halves(history):
+        left = history.left
+        half = np.minimum(left.diagnostic, 512)
+        return Query(observational=left.observational, cheap=left.cheap, diagnostic=half, dose=1)
+
+    gate, budget = DiagnosticAbstention(48 / 1024, slack="fixed"), (2**40, 2**40, 1024)
+    fixed = worst_case(RepairPipeline(gate, PooledQ()), *budget)
+    adaptive = worst_case(RepairPipeline(gate, PooledQ(), AdaptiveCapped(spend_in_halves)), *budget)
+    assert adaptive.status == "ok"
+    assert adaptive.learning_mse == pytest.approx(fixed.learning_mse, rel=0.05)
+    assert adaptive.assessment_mse == pytest.approx(fixed.assessment_mse, rel=0.05)
+
+
+def test_an_infinite_risk_is_never_ok():
+    def james_stein(evidence):
+        shift = evidence.experimental_coef - evidence.reference
+        return evidence.experimental_coef - evidence.experimental_se**2 / shift
+
+    bounds = Bounds(c_max=0, h_max=0.2, tau_min=2, tau_max=2, contamination=0)
+    worst = worst_case(RepairPipeline(FunctionLearner(james_stein), PlugIn()), 99, 99, 64, bounds)
+    assert worst.status in ("unresolved", "max_draws")
+    assert f"status: {worst.status}" in str(worst)
+
+
+def test_the_search_sees_a_wrong_sign_at_twenty_four_errors():
+    # At h = 1 the rule moves by ±1 and reports a gain of 1, which a wrong sign makes −3.
+    class KnownSize(Learner):
+        def repair(self, evidence):
+            return np.sign(evidence.experimental_coef)
+
+    class Confident(Assessor):
+        def estimate(self, evidence, learner):
+            return np.ones(evidence.shape)
+
+    k = 2000
+    space = StateSpace(2**72, 2**72, k, Bounds.paper().replace(c_max=0))
+    trial = space.trial(RepairPipeline(KnownSize(), Confident()))
+    found = CoarseRisk(trial, space, 2039)(State(0, 1, 2.5, 0))[WRONG_SIGN]
+    assert found == pytest.approx(16 * stats.norm.sf((k / 3.5) ** 0.5), rel=0.3, abs=0)
+
+
+def test_a_rule_with_a_plain_if_has_the_worst_case_of_its_vectorised_twin():
+    def one_at_a_time(evidence):
+        if abs(evidence.experimental_coef - evidence.reference) > 0.4:
+            return evidence.experimental_coef
+        return evidence.reference
+
+    def twin(evidence):
+        is_far = np.abs(evidence.experimental_coef - evidence.reference) > 0.4
+        return np.where(is_far, evidence.experimental_coef, evidence.reference)
+
+    budget = (4096, 4096, 64, Bounds(c_max=0, h_max=1, tau_min=2, tau_max=2, contamination=0))
+    with pytest.warns(UserWarning, match="draw by draw"):
+        slow = worst_case(RepairPipeline(FunctionLearner(one_at_a_time), PlugIn()), *budget)
+    fast = worst_case(RepairPipeline(FunctionLearner(twin), PlugIn()), *budget)
+    assert slow.learning_mse == pytest.approx(fast.learning_mse, rel=0.04)
+    assert slow.assessment_mse == pytest.approx(fast.assessment_mse, rel=0.04)
 
 
 def lopsided(evidence):

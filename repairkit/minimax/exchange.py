@@ -1,0 +1,99 @@
+"""Train a rule on some states, add those at which it does worst, and repeat.
+
+The constants were set by trial on the fixed budgets of benchmarks/minimax.py.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from repairkit.minimax.coarse_risk import ASSESSMENT, LEARNING
+from repairkit.minimax.corrected_rule import never_moving
+from repairkit.minimax.equivalent_design import Design
+from repairkit.minimax.infeasible import infeasible
+from repairkit.minimax.state_samples import nearby_states, spread_states, states_of
+from repairkit.minimax.state_space import StateSpace
+from repairkit.minimax.trained_rule import MinimaxAssessor, TrainedLearner, TrainedRule
+from repairkit.minimax.training import Trainer
+from repairkit.minimax.training_set import TrainingSet
+from repairkit.minimax.worst_risk import MARGIN, WorstCase, measure_worst
+from repairkit.model.bounds import Bounds
+from repairkit.pipeline import RepairPipeline
+from repairkit.validation import Array
+
+#: The softness of the maxima, and the number of steps, on each of the first training sets.
+_STAGES = (0.15, 6), (0.06, 8), (0.03, 10), (0.02, 8)
+#: Each new set has the heaviest states of the last, their neighbours, and states from anywhere.
+_HEAVIEST, _NEARBY, _SPREAD = 200, 250, 550
+#: Full searches of the class at most, the steps after each, and the states added around its peaks.
+_CHECKS, _STEPS_AFTER_CHECK, _AROUND_PEAKS = 4, 4, 60
+#: A feasible rule is final unless another round might lower its assessment MSE by this share.
+_WORTH_A_ROUND = 0.08
+#: Training aims below η by as much as costs this share of the assessment MSE, within these limits.
+_COST_OF_SPARE, _SPARE = 0.005, (2 * MARGIN, 0.02)
+
+
+class _Candidate(TrainedLearner):
+    def __init__(self, rule: TrainedRule) -> None:
+        self.rule = rule
+
+    def prepare(self, m: float, n: float, k: float, bounds: Bounds) -> None:
+        self.rule_ = self.rule
+
+
+@lru_cache(maxsize=256)
+def train_rule(design: Design, eta: float, seed: int) -> tuple[TrainedRule, WorstCase]:
+    """Return the best feasible rule found, with its worst case."""
+    space, rng = design.space, np.random.default_rng(seed)
+    trainer = Trainer(rng)
+    if eta > space.h_max**2:
+        rule = TrainedRule(never_moving(trainer.network), design, eta)
+        if (worst := _worst_case(rule, rng)).allowance <= eta:
+            return rule, worst
+
+    states = spread_states(space, _HEAVIEST + _NEARBY + _SPREAD, rng)
+    for stage, (softness, steps) in enumerate(_STAGES):
+        if stage:
+            states = _renewed(space, states, trainer.weights.sum(axis=0), rng)
+        data = TrainingSet(design, eta, states, rng)
+        risks = trainer.train(data, softness, steps, 1 - _spare(trainer))
+
+    checked = []
+    for attempt in range(1, _CHECKS + 1):
+        rule = TrainedRule(trainer.network, design, eta)
+        worst = _worst_case(rule, rng)
+        checked.append((rule, worst))
+        missed = worst.assessment_mse / (eta**2 * risks[ASSESSMENT].max()) - 1
+        unused = 1 - worst.allowance / eta
+        is_final = unused >= 0 and missed + trainer.multiplier * unused < _WORTH_A_ROUND
+        if is_final or attempt == _CHECKS:
+            break
+        peaks = states_of(worst.learning_state, worst.assessment_state)
+        around = nearby_states(space, peaks, np.ones(2), _AROUND_PEAKS, rng)
+        data = data.joined_by(TrainingSet(design, eta, np.vstack([peaks, around]), rng))
+        # Convert η to the training set's own figures, with more to spare in each round.
+        here = data.risks(trainer.network)[LEARNING].max()
+        limit = here * eta / worst.allowance * (1 - _spare(trainer) * 2**attempt / 4)
+        risks = trainer.train(data, softness, _STEPS_AFTER_CHECK, limit)
+    feasible = [pair for pair in checked if pair[1].allowance <= eta]
+    if not feasible:
+        least = min(worst.allowance for _, worst in checked)
+        raise infeasible("No rule that was trained is feasible", eta, space, least)
+    return min(feasible, key=lambda pair: pair[1].assessment_mse)
+
+
+def _spare(trainer: Trainer) -> float:
+    """Return the share of η that training leaves unused, so that the first check tends to pass."""
+    return min(max(_COST_OF_SPARE / trainer.multiplier, _SPARE[0]), _SPARE[1])
+
+
+def _renewed(space: StateSpace, states: Array, weights: Array, rng: np.random.Generator) -> Array:
+    heaviest = states[np.argsort(-weights, kind="stable")[:_HEAVIEST]]
+    nearby = nearby_states(space, states, weights, _NEARBY, rng)
+    return np.vstack([heaviest, nearby, spread_states(space, _SPREAD, rng)])
+
+
+def _worst_case(rule: TrainedRule, rng: np.random.Generator) -> WorstCase:
+    space = rule.design.space
+    trial = space.trial(RepairPipeline(_Candidate(rule), MinimaxAssessor(), rule.design.policy))
+    return measure_worst(trial, space, int(rng.integers(2**32)))

@@ -72,9 +72,10 @@ def _is_usually_seen(evidence: Evidence, theta: Values, breaches: Array) -> Mask
 
 def _with_variances(evidence: Evidence, variances: Array, **changes: Any) -> Evidence:
     """Return a batch with one draw for each V̂. By default M keeps its standard error."""
-    kept = {"experimental_se": evidence.experimental_se} if evidence.has_experiment else {}
+    if evidence.has_experiment:
+        changes.setdefault("experimental_se", evidence.experimental_se)
     positive = np.maximum(variances, _SHARES[0] * evidence.experimental_variance)
-    return evidence.replace(experimental_variance=positive, simulated=True, **kept | changes)
+    return evidence.replace(experimental_variance=positive, simulated=True, **changes)
 
 
 def _least(is_enough: Mask) -> float:

@@ -10,7 +10,6 @@ import pandas as pd
 
 from repairkit.tables.reading.column import Column, quote
 from repairkit.tables.reading.labels import merge_spellings
-from repairkit.tables.reading.screening import refuse_rounded_labels
 
 
 class FrameReader:
@@ -64,7 +63,7 @@ class FrameReader:
         codes, labels = merge_spellings(codes, labels)
         column = Column(self.sample, name, codes, labels, is_declared_category=is_category)
         if series.dtype.is_float() or is_category:
-            refuse_rounded_labels(column, np.float32 if series.dtype == nw.Float32 else np.float64)
+            _refuse_rounded_labels(column, np.float32 if series.dtype == nw.Float32 else np.float64)
         return column
 
     def _series(self, name: Any) -> nw.Series[Any]:
@@ -83,6 +82,16 @@ class FrameReader:
         if nearest := get_close_matches(str(name).casefold(), spellings, n=1, cutoff=0.5):
             return f"Did you mean {spellings[nearest[0]]!r}?"
         return f"Its columns are {quote(self.names, limit=12) or 'none'}."
+
+
+def _refuse_rounded_labels(column: Column, precision: type[np.floating[Any]]) -> None:
+    """Refuse labels that are floats too large to hold every integer, so that some have merged."""
+    limit = 2.0 ** (np.finfo(precision).nmant + 1)
+    if any(isinstance(at, float) and limit <= abs(at) < np.inf for at in column.labels or ()):
+        raise column.error(
+            f"holds labels as floats above {limit:.3g}, where different integers round to one "
+            "float. A missing value does that to integers: read the column as text or as Int64."
+        )
 
 
 def _factorize(series: nw.Series[Any]) -> tuple[Any, list[Any]]:

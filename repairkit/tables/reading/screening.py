@@ -62,16 +62,6 @@ def _numbers_as_text(labels: list[Any], is_declared: bool) -> list[Any]:
     return numbers if 2 * len(numbers) >= len(labels) and not are_codes else []
 
 
-def refuse_rounded_labels(column: Column, precision: type[np.floating[Any]]) -> None:
-    """Refuse labels that are floats too large to hold every integer, so that some have merged."""
-    limit = 2.0 ** (np.finfo(precision).nmant + 1)
-    if any(isinstance(at, float) and limit <= abs(at) < np.inf for at in column.labels or ()):
-        raise column.error(
-            f"holds labels as floats above {limit:.3g}, where different integers round to one "
-            "float. A missing value does that to integers: read the column as text or as Int64."
-        )
-
-
 def refuse_identifier(column: Column) -> None:
     """Refuse a covariate that names its rows and does not describe them."""
     rows = len(column.values)

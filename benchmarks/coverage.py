@@ -1,10 +1,11 @@
 """How often the default 95% interval covers the realized gain.
 
-Run as ``python -m benchmarks.coverage``. The first two tables simulate rows and go through
+Run as ``python -m benchmarks.coverage [DRAWS]``. The first two tables simulate rows for
 `Evidence.from_frames`. The last scans the border between a weak and a strong variance channel.
 """
 
 import itertools
+import sys
 import warnings
 from functools import partial
 
@@ -162,4 +163,4 @@ def main(draws=10_000):
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

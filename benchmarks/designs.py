@@ -25,7 +25,7 @@ def simulated_people(rng, count=400_000):
     """Return people in three groups, whose outcome and effect depend on the group and on x."""
     group, x = rng.integers(3, size=count), rng.standard_normal(count)
     untreated = np.take([0, 3, 0], group) + x + np.abs(x) + rng.standard_normal(count)
-    effect = np.take([0.5, 2.5, 1.0], group) + 0.7 * x + 0.5 * rng.standard_normal(count)
+    effect = np.take([0.5, 2.5, 1.0], group) + np.maximum(x, 0) + 0.5 * rng.standard_normal(count)
     return _people(rng, group, x, untreated, untreated + effect)
 
 
@@ -173,7 +173,7 @@ DESIGNS = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("draws", nargs="?", type=int, default=2000)
+    parser.add_argument("draws", nargs="?", type=int, default=1500)
     parser.add_argument("--hillstrom", metavar="PATH")
     parser.add_argument("--outcome", default="visit", choices=["visit", "spend"])
     parser.add_argument("--only", default="", help="run the designs whose name holds this")

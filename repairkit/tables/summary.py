@@ -52,7 +52,7 @@ def summarise_tables(
     pool = [tested.fit, *([plain_effect(samples["cheap"]).fit] if has_cheap else [])]
     observed = observational_effect(log, experiment, tested.population) if log else None
 
-    notes = [note for source in (*samples.values(), target) for note in source.notes]
+    notes = [note for sample in samples.values() for note in sample.notes] + [*target.notes]
     if declares_identity and experiment.outcome.two_values():
         notes.append(
             f"The outcome {experiment.outcome.name!r} is binary, so its variance follows its mean. "

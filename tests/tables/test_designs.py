@@ -9,6 +9,7 @@ from statsmodels.sandbox.regression.gmm import IV2SLS
 
 from benchmarks import designs
 from repairkit import Bounds, Evidence, RepairPipeline, assess_repair
+from repairkit.tables.standardising import effect
 
 EFFECTS = np.array([0.5, 2.5, 1.0])
 
@@ -58,7 +59,7 @@ def is_near(evidence, truth):
 
 @pytest.mark.parametrize("kind", ["group", "code", "float code", "strata"])
 def test_both_tables_get_lins_regression_on_the_experiments_population(kind):
-    log = people(0, 900, chances=(0.8, 0.3, 0.5), mix=(4, 1, 1))
+    log = people(0, 900, chances=(0.8, 0.3, 0.5), mix=(4, 1, 1), shift=0.2)
     experiment = people(1, 400, chances=(0.5, 0.2, 0.6), mix=(1, 2, 1), shift=0.3)
     tables = [table.assign(**{"float code": table.code * 1.0}) for table in (log, experiment)]
     options = {"covariates": "x", "strata": "group"} if kind == "strata" else {}
@@ -104,16 +105,33 @@ def test_a_row_of_weight_two_is_two_rows_and_of_weight_zero_is_none():
 
 
 @pytest.mark.parametrize("given", [False, True])
-def test_another_population(given):
-    log, experiment = people(0, 900, mix=(4, 1, 1), shift=0.4), people(1, 400)
+@pytest.mark.parametrize("shift", [0, 0.4])
+def test_another_population(shift, given):
+    log, experiment = people(0, 900, mix=(4, 1, 1), shift=shift), people(1, 400)
     evidence = fit(log, experiment, population=log[["group", "x"]] if given else "observational")
     coef, changes, parts = lin(experiment, log)
     variance = changes @ changes + (not given) * parts @ parts
-    assert estimate(evidence) == pytest.approx((coef, variance**0.5), rel=1e-9)
+    assert evidence.experimental_coef == pytest.approx(coef, rel=1e-9)
+    # Where the populations differ in x, what a bend in it would change is added.
+    assert evidence.experimental_se == pytest.approx(variance**0.5, rel=0.1 if shift else 1e-9)
     assert evidence.observational_coef == pytest.approx(lin(log, log)[0])
     assert evidence.study.population == (
         "the given population" if given else "the log's population"
     )
+
+
+@pytest.mark.parametrize("shift", [0.8, -0.8])
+def test_a_curved_effect_is_carried_to_another_population(shift, monkeypatch):
+    monkeypatch.setattr(effect, "_TRIAL_ROWS", 2000)
+    log, experiment = people(0, 6000, shift=shift), people(1, 6000)
+    log, experiment = (
+        table.assign(y=table.y + table.t * table.x**2) for table in (log, experiment)
+    )
+    for population, table in (("observational", log), ("experimental", experiment)):
+        evidence = fit(log, experiment, population=population)
+        truth = np.mean(EFFECTS[table.code] + table.x + table.x**2)
+        found = evidence.observational_coef, evidence.experimental_coef
+        assert found == pytest.approx((truth, truth), abs=0.15)
 
 
 def test_clusters_match_refitting_without_each():

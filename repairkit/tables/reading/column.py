@@ -66,7 +66,7 @@ class Column:
         floats = np.array([*numbers, np.nan], dtype=float)[self.values]
         return replace(column, values=floats, integers=integers)
 
-    def subset(self, keep: NDArray[np.bool_]) -> Self:
+    def subset(self, keep: NDArray[np.bool_] | NDArray[np.intp]) -> Self:
         """Return some complete rows, without the labels that they do not use."""
         if self.labels is None:
             exact = self.values if self.integers is None else self.integers

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from repairkit.tables.reading.column import Column
 from repairkit.tables.regression.cells import Cells
@@ -101,7 +102,7 @@ def _leave_out_light_clusters(
     return np.flatnonzero(~is_light)
 
 
-def _holds_much_of_a_level(regression: LeastSquares, cluster: Column) -> np.ndarray:
+def _holds_much_of_a_level(regression: LeastSquares, cluster: Column) -> NDArray[np.bool_]:
     """Return which clusters have several rows in an absorbed level, and much of that level."""
     holds = np.zeros(cluster.n_levels, dtype=bool)
     if factors := regression.factors:

@@ -10,7 +10,7 @@ from repairkit.tables.reading.column import quote
 from repairkit.tables.reading.sample import require_rows
 from repairkit.tables.regression.factors import Factors
 from repairkit.tables.regression.matrix import DenseColumns
-from repairkit.tables.regression.specification import Rows, Specification
+from repairkit.tables.regression.specification import Indices, Rows, Specification
 from repairkit.validation import Array
 
 #: A block of this many numbers stays in the processor's cache.
@@ -46,7 +46,7 @@ class FittedRows:
         self._factors, self._rows = regression.factors, rows
         self.weights = None if regression.weights is None else regression.weights[rows]
         variables = regression.transform @ regression.load(rows)
-        self._dense = variables[: regression.dense_rank]
+        self._dense: Array = variables[: regression.dense_rank]
         self.responses = variables[regression.dense_rank - 1 :]
         self.leverage = self.basis_leverage = np.einsum("ij,ij->j", self._dense, self._dense)
         if self._factors:
@@ -233,7 +233,7 @@ class LeastSquares:
         return f"is explained by {self._covariates()}, so its effect cannot be told from theirs."
 
 
-def _orthonormal_controls(compressed: Array, floors: Array, count: int) -> tuple[Array, Array]:
+def _orthonormal_controls(compressed: Array, floors: Array, count: int) -> tuple[Indices, Array]:
     """Return which of the first columns add to those before them, and what each adds.
 
     A column is redundant only if what it adds is within the rounding of the columns that explain

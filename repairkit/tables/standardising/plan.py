@@ -142,7 +142,8 @@ class Plan:
             if not may_have_own_effects or len(own) > min(room, FEW_LEVELS - 1):
                 own = own[:0]
             if codes is None:
-                shares = np.bincount(column.values, sample_weights and sample_weights.values)
+                own_mix = sample_weights.values if sample_weights else None
+                shares = np.bincount(column.values, own_mix).astype(float)
             else:
                 shares = self.population.shares(codes, column.n_levels)[:-1]
             if len(own) and codes is not None:

@@ -107,7 +107,7 @@ class Population:
 
     def within(self, is_inside: NDArray[np.bool_]) -> Self:
         """Return the population with no weight on the other rows."""
-        weights = is_inside * (1.0 if self.weights is None else self.weights)
+        weights = np.where(is_inside, 1.0 if self.weights is None else self.weights, 0.0)
         return replace(self, weights=weights)
 
     def mean(self, values: NDArray[Any]) -> float:

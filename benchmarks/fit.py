@@ -1,8 +1,8 @@
 """Time and memory of `Evidence.from_frames`, beside statsmodels and pyfixest.
 
-Run as ``python -m benchmarks.fit [PART ...]``, with parts among default, designs, pyfixest (which
-needs the extra ``peers``) and tables. Times are CPU seconds on one core, and memory is the peak of
-what is allocated beyond the tables. statsmodels fits the same model, on NumPy columns.
+Run as ``python -m benchmarks.fit [PART ...]``. The parts are default, designs and tables, and with
+the extra ``peers`` pyfixest and matches. Times are CPU seconds on one core, and memory is the peak
+beyond the tables. statsmodels fits the same model, on NumPy columns.
 """
 
 import sys
@@ -190,6 +190,41 @@ def pyfixest():
         )
 
 
+def matches():
+    """Print the relative gaps from pyfixest, where it computes the same thing."""
+    import pyfixest as pf
+
+    trial = with_groups(make_trial(2000, seed=3), site=40).astype({"dose": int, "offered": int})
+    trial = trial.assign(site=trial.site.cat.codes, centred=trial.x0 - trial.x0.mean())
+    jackknife, plain = {"vcov": {"CRV3": "site"}}, pf.ssc(k_adj=False, G_adj=False)
+    cases = {
+        "`weights`": ({"weights": "weight"}, "y ~ dose", {"weights": "weight", "vcov": "HC3"}),
+        "`cluster`": ({"cluster": "site"}, "y ~ dose", jackknife),
+        "A given `population`, in clusters": (
+            {"covariates": "x0", "population": trial, "cluster": "site"},
+            "y ~ dose * centred",
+            jackknife,
+        ),
+        "`assignment` and `weights`": (
+            {"assignment": "offered", "weights": "weight"},
+            "y ~ 1 | dose ~ offered",
+            {"weights": "weight", "vcov": "hetero"},
+        ),
+    }
+    print(
+        "\n| Case | pyfixest's error | Gap in the estimate | Gap in the error |\n|---|---|---:|---:|"
+    )
+    for name, (options, formula, their_options) in cases.items():
+        found = ours(None, trial, **{"covariates": [], "reference": 0} | options)
+        theirs = pf.feols(formula, trial, ssc=plain, **their_options)
+        # The jackknife's factor (G − 1)/G is switched off there, with the other corrections.
+        se = theirs.se()["dose"] * (39 / 40 if "cluster" in options else 1) ** 0.5
+        gaps = found.experimental_coef / theirs.coef()["dose"], found.experimental_se / se
+        print(
+            f"| {name} | {their_options['vcov']} | {abs(gaps[0] - 1):.0e} | {abs(gaps[1] - 1):.0e} |"
+        )
+
+
 def harder_tables():
     """Yield a name, the two tables and the options of each case."""
     tables = make_table(ROWS, seed=1), make_table(5000, seed=2)
@@ -226,7 +261,7 @@ def tables():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (default, designs, pyfixest, tables)}
+    parts = {part.__name__: part for part in (default, designs, pyfixest, matches, tables)}
     with threadpool_limits(1):
         for name in sys.argv[1:] or ("default", "designs"):
             parts[name]()

@@ -173,7 +173,7 @@ DESIGNS = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("draws", nargs="?", type=int, default=1500)
+    parser.add_argument("draws", nargs="?", type=int, default=1000)
     parser.add_argument("--hillstrom", metavar="PATH")
     parser.add_argument("--outcome", default="visit", choices=["visit", "spend"])
     parser.add_argument("--only", default="", help="run the designs whose name holds this")

@@ -211,18 +211,15 @@ def matches():
             {"weights": "weight", "vcov": "hetero"},
         ),
     }
-    print(
-        "\n| Case | pyfixest's error | Gap in the estimate | Gap in the error |\n|---|---|---:|---:|"
-    )
+    print("\n| Case | Their error | Gap in the estimate | In the error |\n|---|---|---:|---:|")
     for name, (options, formula, their_options) in cases.items():
         found = ours(None, trial, **{"covariates": [], "reference": 0} | options)
         theirs = pf.feols(formula, trial, ssc=plain, **their_options)
         # The jackknife's factor (G − 1)/G is switched off there, with the other corrections.
         se = theirs.se()["dose"] * (39 / 40 if "cluster" in options else 1) ** 0.5
-        gaps = found.experimental_coef / theirs.coef()["dose"], found.experimental_se / se
-        print(
-            f"| {name} | {their_options['vcov']} | {abs(gaps[0] - 1):.0e} | {abs(gaps[1] - 1):.0e} |"
-        )
+        ratios = found.experimental_coef / theirs.coef()["dose"], found.experimental_se / se
+        gaps = " | ".join(f"{abs(ratio - 1):.0e}" for ratio in ratios)
+        print(f"| {name} | {their_options['vcov']} | {gaps} |")
 
 
 def harder_tables():

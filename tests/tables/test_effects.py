@@ -6,8 +6,7 @@ import pytest
 import statsmodels.api as sm
 
 from repairkit import Evidence
-from repairkit.tables import effects
-from repairkit.tables.effects import estimate_effects
+from repairkit.tables.effects import estimate_effects, grid
 from repairkit.tables.reading import TableRoles
 
 
@@ -141,6 +140,6 @@ def test_arms_may_be_numbers_in_any_order():
     ],
 )
 def test_refusals_name_their_cause(options, message, monkeypatch):
-    monkeypatch.setattr(effects, "MAX_EFFECTS", 100)
+    monkeypatch.setattr(grid, "MAX_EFFECTS", 100)
     with pytest.raises(ValueError, match=message):
         estimate(**options)

@@ -1,6 +1,7 @@
 """The columns that say how an experiment was run: strata, weights, chances and assignment."""
 
 from collections.abc import Hashable, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -59,8 +60,8 @@ def read_chances(reader: FrameReader, given: Any, randomised: Column) -> Column:
     """
     if isinstance(given, Mapping):
         return _own_chances(reader, given, as_labels(randomised))
-    if isinstance(given, float | np.floating) and given not in reader.names:
-        if not 0 < given < 1:
+    if isinstance(given, Real) and given not in reader.names:
+        if not 0 < float(given) < 1:
             raise ValueError(f"propensity must lie strictly between 0 and 1; got {given}.")
         return Column(
             reader.sample, f"propensity={given:g}", np.full(len(randomised.values), given)

@@ -59,10 +59,10 @@ class TableRoles:
             Roles(
                 treatment=_one_name("treatment", treatment),
                 outcome=_one_name("outcome", outcome),
-                covariates=names_of("covariate", _for_table("covariates", covariates, table)),
+                covariates=_names_of("covariate", _for_table("covariates", covariates, table)),
                 cluster=_one_name("cluster", _for_table("cluster", cluster, table)),
                 treated=treated,
-                strata=names_of("column of strata", strata),
+                strata=_names_of("column of strata", strata),
                 weights=_one_name("weights", _for_table("weights", weights, table)),
             )
             for table in _TABLES
@@ -77,14 +77,16 @@ class TableRoles:
 
     def segmented(self, by: Any) -> Self:
         """Return the roles with the columns that define segments."""
-        names = names_of("column of by", by)
+        names = _names_of("column of by", by)
         log, experiment = (replace(at, by=names) for at in (self.observational, self.experimental))
         _refuse_conflicts(experiment)
         return type(self)(log, experiment)
 
 
-def names_of(noun: str, names: Any) -> tuple[Hashable, ...]:
+def _names_of(noun: str, names: Any) -> tuple[Hashable, ...]:
     """Return distinct column names. One name needs no list."""
+    if isinstance(names, Mapping):
+        raise TypeError(f"Give each {noun} by name, alone or in a list; got {names!r:.60}.")
     if isinstance(names, str | bytes) or not isinstance(names, Iterable):
         names = [] if names is None else [names]
     return tuple(dict.fromkeys(_one_name(f"each {noun}", name) for name in names))

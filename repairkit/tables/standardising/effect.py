@@ -10,24 +10,20 @@ from scipy import special
 from repairkit.tables.first_stage import FirstStage
 from repairkit.tables.reading import Sample
 from repairkit.tables.reading.column import quote
-from repairkit.tables.regression import Fit, Specification, Term, fit_regression
+from repairkit.tables.regression import Fit, Specification, fit_regression
 from repairkit.tables.regression.specification import Rows
 from repairkit.tables.standardising.bends import find_knots, with_bends
 from repairkit.tables.standardising.common_effect import plain_specification
 from repairkit.tables.standardising.covariates import with_codes_as_levels
 from repairkit.tables.standardising.plan import NEGLIGIBLE_SHARE, Plan
 from repairkit.tables.standardising.population import Population
+from repairkit.tables.standardising.uncertainty import dof_under_skew, joint_dof, population_scores
 from repairkit.tables.standardising.unseen_weights import unseen_weights
 from repairkit.tables.standardising.unstated_strata import with_unstated_strata
 from repairkit.validation import Array
 
-#: By Edgeworth's expansion, this squared skewness of a coefficient costs a 95% interval one point.
-_HARMLESS_SKEW = 0.04
-#: What each further unit of it adds to 1/dof, as set by simulation, and where that stops.
-_SKEW_COST, _LEAST_SKEWED_DOF = 0.4, 2.0
 #: An assignment's effect on the treatment is rounding below this share of the treatment's range.
 _NO_UPTAKE = 1e-12
-_BLOCK_ROWS = 16384
 #: How often a straight effect is given bends, which costs precision and nothing else.
 _FALSE_BEND_RATE = 0.02
 #: A large log is tried for bends on about this many rows.
@@ -127,10 +123,10 @@ def _linear_effect(sample: Sample, population: Population, units: Rows) -> Effec
         return replace(effect, population=population, gaps=gaps)
 
     scores = [_own_scores(sample, units, fit)]
-    dof = _dof_under_skew(fit)
+    dof = dof_under_skew(fit)
     if plan.modifiers and population.sample:
-        mix, mix_dof = _population_scores(plan.population, plan.modifiers, fit)
-        dof = _joint_dof(fit.scores[0] @ fit.scores[0], dof, mix[0] @ mix[0], mix_dof)
+        mix, mix_dof = population_scores(plan.population, plan.modifiers, fit)
+        dof = joint_dof(fit.scores[0] @ fit.scores[0], dof, mix[0] @ mix[0], mix_dof)
         if population.sample.name == sample.name:
             mix[:, units] += scores.pop().values
         scores.append(Scores(population.sample.name, slice(None), mix))
@@ -151,7 +147,7 @@ def plain_effect(sample: Sample, units: Rows = slice(None)) -> Effect:
         # A slope on whole numbers may fit where their levels do not.
         specification = plain_specification(sample)
         fit = fit_regression(specification)
-    return _effect(specification, fit, [_own_scores(sample, units, fit)], _dof_under_skew(fit))
+    return _effect(specification, fit, [_own_scores(sample, units, fit)], dof_under_skew(fit))
 
 
 def _own_scores(sample: Sample, units: Rows, fit: Fit) -> Scores:
@@ -184,52 +180,6 @@ def _effect(specification: Specification, fit: Fit, scores: list[Scores], dof: f
         fit=fit,
         first_stage=first_stage,
     )
-
-
-def _population_scores(
-    population: Population, modifiers: dict[Term, Term], fit: Fit
-) -> tuple[Array, float]:
-    """Return the jackknife scores of the population's mean effect, and their degrees of freedom."""
-    terms = {modifiers[term]: coefs for term, coefs in fit.modifier_coefs.items()}
-    coefs = np.hstack(list(terms.values()))
-    edges = np.cumsum([0, *(term.width for term in terms)])
-    deviations = np.empty((len(coefs), population.n_rows))
-    for start in range(0, population.n_rows, _BLOCK_ROWS):
-        rows = slice(start, start + _BLOCK_ROWS)
-        block = np.empty((edges[-1], deviations[:, rows].shape[1]))
-        for term, first, last in zip(terms, edges, edges[1:], strict=False):
-            term.load(rows, block[first:last])
-        deviations[:, rows] = coefs @ block
-    cluster, weights = population.sample and population.sample.cluster, population.weights
-    if weights is None and not cluster:
-        return deviations / (population.n_rows - 1), population.n_rows - 1
-    if weights is not None:
-        deviations *= weights
-    if cluster:
-        weights = np.bincount(cluster.values, weights).astype(float)
-        deviations = np.array([np.bincount(cluster.values, row) for row in deviations])
-    assert weights is not None
-    others = weights.sum() - weights
-    deviations /= np.where(others > 0, others, 1.0)
-    if cluster:
-        deviations *= (1 - 1 / cluster.n_levels) ** 0.5
-    return deviations, max(weights.sum() ** 2 / (weights @ weights) - 1, 1.0)
-
-
-def _joint_dof(variance: float, dof: float, other_variance: float, other_dof: float) -> float:
-    """Return Satterthwaite's degrees of freedom for a sum, but no more than the first term's."""
-    joint = (variance + other_variance) ** 2 / (variance**2 / dof + other_variance**2 / other_dof)
-    return min(dof, float(joint))
-
-
-def _dof_under_skew(fit: Fit) -> float:
-    """Return the degrees of freedom, lowered if a few units carry a skewed outcome.
-
-    Those few cannot show their own skew, but the residuals of all units can.
-    """
-    excess = max(fit.skewness**2 - _HARMLESS_SKEW, 0.0)
-    lowered = fit.dof / (1 + _SKEW_COST * excess * fit.dof)
-    return max(lowered, min(fit.dof, _LEAST_SKEWED_DOF))
 
 
 def _named(plan: Plan, whole: Population) -> Population:

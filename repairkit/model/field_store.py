@@ -11,9 +11,12 @@ T = TypeVar("T")
 
 def _read_only(value: T) -> T:
     """Lock an array, or the arrays in a tuple, since several rules will read the same one."""
-    for part in value if isinstance(value, tuple) else (value,):
-        if isinstance(part, np.ndarray):
-            part.setflags(write=False)
+    if isinstance(value, np.ndarray):
+        value.setflags(False)
+    elif isinstance(value, tuple):
+        for part in value:
+            if isinstance(part, np.ndarray):
+                part.setflags(False)
     return value
 
 

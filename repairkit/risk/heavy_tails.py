@@ -18,12 +18,12 @@ _RANKS = np.array([4, 16, 64, 256])
 #: infinite, twice. The first ratio is the noisiest, so it is asked for less.
 _HEAVY_RATIOS = np.array([1.5, 2.2, 2.9])
 #: Light tails can look heavy among fewer draws than this, so sampling goes on to it in doubt.
-_ENOUGH_DRAWS = 2**20
+_ENOUGH_DRAWS = 2**19
 #: Where one point holds this share of a batch's losses, it may lie beside a pole.
-SUSPICIOUS_SHARE = 0.1
+_SUSPICIOUS_SHARE = 0.1
 #: The search for a pole shrinks a cloud fourfold in each pass, down to 1e-5 standard deviations.
 _SHRINKAGE, _PASSES, _CLOUD, _LAST_CLOUD = 4.0, 8, 251, 4093
-#: The losses have levelled off if the 16th largest of a cloud is within this ratio of the largest.
+#: The losses have levelled off if the 8th largest of a cloud is within this ratio of the largest.
 _LEVEL = 1.3
 
 
@@ -61,19 +61,40 @@ class LargestLosses:
 
     def unresolved(self) -> str:
         """Return why an MSE cannot be resolved, or an empty string."""
-        heavy = self.heavy_figures()
-        return _explain(heavy[0]) if heavy and self._draws >= _ENOUGH_DRAWS else ""
+        heavy = self.heavy_figures() if self._draws >= _ENOUGH_DRAWS else []
+        return _explain(heavy[0]) if heavy else ""
 
 
-@np.errstate(all="ignore")
-def look_for_pole(integrand: Integrand, row: int, point: Array) -> str:
-    """Close in on a large loss. Return why its figure cannot be resolved, or an empty string."""
-    for done in range(1, _PASSES + 1):
-        cloud = fixed_cloud(_CLOUD if done < _PASSES else _LAST_CLOUD, len(point))
-        points = np.column_stack([point, cloud * _SHRINKAGE**-done + point[:, None]])
-        losses, log_density = integrand(points)
-        losses = np.where(np.isfinite(losses[row] + log_density), losses[row], 0.0)
-        if losses.max() <= _LEVEL * np.partition(losses, -16)[-16]:
-            return ""
-        point = points[:, losses.argmax()]
-    return _explain(integrand.trial.names[row]) if _is_heavy(losses) else ""
+class PoleWatch:
+    """Closes in on any loss of an MSE that towers over its batch, to see if it has a bound.
+
+    Attributes
+    ----------
+    reason : str
+        Why an MSE cannot be resolved, or an empty string.
+    """
+
+    def __init__(self, integrand: Integrand) -> None:
+        self._integrand, self.reason = integrand, ""
+        self._cleared = dict.fromkeys(integrand.precise, 0.0)
+
+    def inspect(self, points: Array, losses: Array, totals: list[float]) -> None:
+        """Look at a batch, given the sum of each row of its losses."""
+        for row, cleared in self._cleared.items():
+            top = losses[row].argmax()
+            if losses[row, top] > max(_SUSPICIOUS_SHARE * totals[row], cleared) and not self.reason:
+                self._close_in(row, points[:, top])
+
+    @np.errstate(all="ignore")
+    def _close_in(self, row: int, point: Array) -> None:
+        for done in range(1, _PASSES + 1):
+            cloud = fixed_cloud(_CLOUD if done < _PASSES else _LAST_CLOUD, len(point))
+            points = np.column_stack([point, cloud * _SHRINKAGE**-done + point[:, None]])
+            losses, log_density = self._integrand(points)
+            losses = np.where(np.isfinite(losses[row] + log_density), losses[row], 0.0)
+            self._cleared[row] = max(self._cleared[row], _LEVEL * losses.max())
+            if losses.max() <= _LEVEL * np.partition(losses, -8)[-8]:
+                return
+            point = points[:, losses.argmax()]
+        if _is_heavy(losses):
+            self.reason = _explain(self._integrand.trial.names[row])

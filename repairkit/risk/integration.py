@@ -1,26 +1,29 @@
 """Risks as integrals over a mixture: one proposal for typical data, and one for each rare event."""
 
 import math
+from collections.abc import Iterator
+from contextlib import nullcontext
 
 import numpy as np
 
 from repairkit.risk.event_proposal import flat_proposal
+from repairkit.risk.heavy_tails import PoleWatch
 from repairkit.risk.integrand import Integrand
 from repairkit.risk.lattice_sizes import SMALLEST, affordable, event_size, first_design, next_sizes
-from repairkit.risk.mixture_component import Component
+from repairkit.risk.mixture_component import BATCH, Batch, Component
 from repairkit.risk.proposal import centred_proposal
 from repairkit.risk.ray_search import QUICK, find_events
 from repairkit.risk.refitting import refit
-from repairkit.risk.result import UNSEEN, Risk, Status, summarise
+from repairkit.risk.result import UNSEEN, Risk, status_of, summarise
 from repairkit.risk.survey import survey
+from repairkit.risk.tally import add_up
 from repairkit.risk.trial import Trial
-from repairkit.validation import Array
 
 
 def integrate_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Generator) -> Risk:
     """Find the rare events, run a pilot, and add lattices until both MSEs reach ``rtol``."""
     integrand = Integrand(trial)
-    found = survey(integrand)
+    found, poles = survey(integrand), PoleWatch(integrand)
     events = find_events(integrand, found, rtol, QUICK)
     scales, size = first_design(integrand, found, rtol)
     mixture = [centred_proposal(scales, len(trial.figures)), *map(flat_proposal, events)]
@@ -29,26 +32,51 @@ def integrate_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Gen
     sizes = affordable(sizes, max_draws - integrand.evaluations) or [SMALLEST] * len(sizes)
     is_pilot = True
     while sizes:
-        for component, size in zip(components, sizes, strict=True):
-            if size:
-                component.add_lattice(size, rng)
-        parts, log_units = _in_common_units(components, integrand.tails)
-        sizes, excess = next_sizes(components, parts, rtol)
+        for batches in _in_groups(components, sizes, rng):
+            _evaluate(integrand, batches, poles)
+        tally = add_up(components, integrand.tails)
+        sizes, excess = next_sizes(components, tally, rtol)
+        if poles.reason:
+            break
         if is_pilot:
             components, sizes = refit(components, sizes, excess, found, events, rtol)
         sizes, is_pilot = affordable(sizes, max_draws - integrand.evaluations), False
-    status: Status = "ok" if all(ratio <= 1 for ratio in excess.values()) else "max_draws"
-    replicates = parts.sum(axis=0)
-    return summarise(trial, replicates, integrand.evaluations, status, log_units, UNSEEN * rtol)
+    pairs = zip(tally.means, tally.errors, strict=True)
+    errors = [max(error, UNSEEN * rtol * abs(mean)) for mean, error in pairs]
+    figures = summarise(trial, tally.replicates, (tally.means, errors), tally.log_units)
+    status = status_of(all(ratio <= 1 for ratio in excess.values()), poles.reason)
+    return Risk(*figures, integrand.evaluations, status, poles.reason)
 
 
-def _in_common_units(components: list[Component], tails: list[int]) -> tuple[Array, Array]:
-    """Return the components' estimates, and each row's log unit, which is 0 but for the tails."""
-    parts = np.array([each.estimates * math.exp(each.proposal.log_scale) for each in components])
-    log_units = np.zeros(parts.shape[1])
-    for row in tails:
-        scales = [each.proposal.log_scale for each in components if each.estimates[row].any()]
-        log_units[row] = unit = max(scales, default=0.0)
-        for part, each in zip(parts, components, strict=True):
-            part[row] = each.estimates[row] * math.exp(min(each.proposal.log_scale - unit, 0))
-    return parts, log_units
+def _in_groups(
+    components: list[Component], sizes: list[int], rng: np.random.Generator
+) -> Iterator[list[Batch]]:
+    """Yield the batches of the next lattices. Small ones go together, to save calls."""
+    group: list[Batch] = []
+    for component, size in zip(components, sizes, strict=True):
+        for batch in component.batches(size, rng) if size else ():
+            if group and sum(len(each.log_weights) for each in (*group, batch)) > BATCH:
+                yield group
+                group = []
+            group.append(batch)
+    yield group
+
+
+def _evaluate(integrand: Integrand, batches: list[Batch], poles: PoleWatch) -> None:
+    """Run the rules on some batches at once, and hand each component its losses."""
+    points = batches[0].points
+    if len(batches) > 1:
+        points = np.concatenate([batch.points for batch in batches], axis=1)
+    # Far out, a rule may overflow on data that it would never meet.
+    with nullcontext() if batches[-1].component.proposal.is_centred else np.errstate(all="ignore"):
+        losses, log_density = integrand(points)
+        totals = losses.sum(axis=1).tolist()
+        if not math.isfinite(sum(totals)):
+            evidence = integrand.trial.policy.from_points(points)[0]
+            integrand.settle_undefined(evidence, losses, log_density)
+            totals = losses.sum(axis=1).tolist()
+        poles.inspect(points, losses, totals)
+        end = 0
+        for batch in batches:
+            start, end = end, end + len(batch.log_weights)
+            batch.component.absorb(batch, losses[:, start:end], log_density[start:end])

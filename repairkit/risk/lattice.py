@@ -4,6 +4,7 @@ import math
 from functools import cache, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from repairkit.validation import Array
@@ -59,6 +60,12 @@ def _normal_quantiles(cells: int) -> Array:
     return quantiles
 
 
+@lru_cache(maxsize=64)
+def _unshifted(size: int, n_axes: int, start: int, step: int, cells: int) -> NDArray[np.intp]:
+    steps = (generating_vector(size, n_axes) * cells)[:, None] * np.arange(start, size, step)
+    return steps.astype(np.intp)[:, None, :]
+
+
 def normal_lattice(size: int, shifts: Array, start: int = 0, step: int = 1) -> Array:
     """Return the points of shifted lattices, mapped to standard normals.
 
@@ -78,12 +85,13 @@ def normal_lattice(size: int, shifts: Array, start: int = 0, step: int = 1) -> A
     # Looking quantiles up is several times faster than computing them. The table has at least
     # two cells for each point.
     cells = 2**16 if size <= 2**15 else 2**20
-    steps = (generating_vector(size, len(shifts)) * cells)[:, None] * np.arange(start, size, step)
-    indices = steps.astype(np.intp)[:, None, :] + (shifts * cells).astype(np.intp)[:, :, None]
+    offsets = (shifts * cells).astype(np.intp)[:, :, None]
+    indices = _unshifted(size, len(shifts), start, step, cells) + offsets
     indices &= cells - 1
-    return _normal_quantiles(cells).take(indices)
+    return _normal_quantiles(cells).take(indices, mode="clip")
 
 
+@lru_cache(maxsize=16)
 def fixed_cloud(size: int, n_axes: int) -> Array:
     """Return evenly spread standard normal points, one in each column, and always the same."""
     return normal_lattice(size, np.arange(1.0, n_axes + 1, dtype=float)[:, None] * 0.618 % 1)[:, 0]

@@ -5,18 +5,19 @@ The constants here are judgements. They change only the cost, which `benchmarks.
 
 import math
 
-import numpy as np
-
 from repairkit.risk.integrand import Integrand
-from repairkit.risk.mixture_component import RATE, REPLICATES, Component
+from repairkit.risk.mixture_component import RATE, Component
+from repairkit.risk.proposal import REPLICATES
 from repairkit.risk.result import standard_error
 from repairkit.risk.sampling import LEAST_DRAWS_PER_RTOL
 from repairkit.risk.survey import Survey
-from repairkit.validation import Array
+from repairkit.risk.tally import Tally
 
 SMALLEST, _LARGEST = 8, 2**18
 #: The main proposal's scale and first size, for one, two, three and more widened axes.
 _FIRST_DESIGNS = ((2.0, 256), (2.0, 256), (1.8, 512), (1.7, 1024))
+#: From this rtol on, half of those sizes is enough for a smooth rule.
+_LOOSE = 5e-3
 #: An axis is widened if redrawing it changes the losses by this multiple of rtol, or by half.
 _FELT = 50
 #: A logarithm is refined to this multiple of rtol, but only with small lattices.
@@ -26,7 +27,7 @@ TAIL_TOLERANCE, _LARGEST_FOR_TAIL = 30, 1024
 _LEAST_GROWTH, _MOST_GROWTH = 0.7, 40
 
 
-def first_design(integrand: Integrand, found: Survey, rtol: float) -> tuple[list[float], int]:
+def first_design(integrand: Integrand, found: Survey, rtol: float) -> tuple[tuple[float, ...], int]:
     """Return the main proposal's scales and its first size.
 
     Widening an axis makes a smooth integrand periodic, so a lattice converges very fast along it,
@@ -35,10 +36,11 @@ def first_design(integrand: Integrand, found: Survey, rtol: float) -> tuple[list
     sensitivity = found.sensitivity.tolist()
     is_wide = [True] + [not change < min(_FELT * rtol, 0.5) for change in sensitivity[1:]]
     scale, size = _FIRST_DESIGNS[min(sum(is_wide), len(_FIRST_DESIGNS)) - 1]
-    if -np.inf in found.best[integrand.precise]:
+    size //= 2 if rtol >= _LOOSE else 1
+    if any(found.best[row] == -math.inf for row in integrand.precise):
         # An MSE of 0 has no error bar to go by, so it gets as long a look as plain sampling gives.
         size = max(size, usual_size(min(LEAST_DRAWS_PER_RTOL / (rtol * REPLICATES), 4096)))
-    return [scale if wide else 1.0 for wide in is_wide], size
+    return tuple(scale if wide else 1.0 for wide in is_wide), size
 
 
 def event_size(is_tail: bool, rtol: float) -> int:
@@ -61,25 +63,27 @@ def affordable(sizes: list[int], draws: int) -> list[int]:
 
 
 def next_sizes(
-    components: list[Component], parts: Array, rtol: float
+    components: list[Component], tally: Tally, rtol: float
 ) -> tuple[list[int], dict[int, float]]:
     """Return the lattice that each component needs next, and each MSE's error over its target."""
-    precise, tails = components[0].integrand.precise, components[0].integrand.tails
-    parts = parts[:, precise + tails]
-    total = parts.sum(axis=0)
-    allowed = np.maximum(abs(total.sum(axis=1)) * (rtol / REPLICATES), 1e-300)
-    allowed[len(precise) :] *= TAIL_TOLERANCE
-    excess: list[float] = (standard_error(total) / allowed).tolist()
-    sizes = [0] * len(components)
-    for row in (row for row, ratio in enumerate(excess) if ratio > 1):
-        largest = _LARGEST if row < len(precise) else _LARGEST_FOR_TAIL
-        variances = standard_error(parts[:, row] / allowed[row]) ** 2
-        variances *= excess[row] ** 2 / variances.sum()
+    integrand = components[0].integrand
+    sizes, excesses = [0] * len(components), {}
+    for row in integrand.precise + integrand.tails:
+        is_mse = row in integrand.precise
+        allowed = max(abs(tally.means[row]) * rtol * (1 if is_mse else TAIL_TOLERANCE), 1e-300)
+        excess, largest = tally.errors[row] / allowed, _LARGEST if is_mse else _LARGEST_FOR_TAIL
+        if is_mse:
+            excesses[row] = excess
+        if not excess > 1:
+            continue
+        variances = (standard_error(tally.parts[:, row] / allowed) ** 2).tolist()
+        variances = [each * excess**2 / sum(variances) for each in variances]
         # The components that matter split the allowed variance equally, with a tenth to spare.
-        factors = variances * (1.1 * np.count_nonzero(variances > 0.3 / len(components)))
-        for index, (component, factor) in enumerate(zip(components, factors.tolist(), strict=True)):
-            if factor > 1 and (row < len(precise) or component.size < largest):
+        sharers = 1.1 * sum(each > 0.3 / len(components) for each in variances)
+        for index, component in enumerate(components):
+            factor = variances[index] * sharers
+            if factor > 1 and (is_mse or component.size < largest):
                 growth = min(max(factor - 1, _LEAST_GROWTH), _MOST_GROWTH)
                 size = usual_size(component.size * growth ** (1 / RATE))
                 sizes[index] = max(sizes[index], min(size, largest))
-    return sizes, dict(zip(precise, excess, strict=False))
+    return sizes, excesses

@@ -1,25 +1,21 @@
 """One proposal's share of every figure, from randomly shifted lattices."""
 
 import math
-from contextlib import nullcontext
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from repairkit.risk.integrand import Integrand
 from repairkit.risk.lattice import normal_lattice, prime_at_most
-from repairkit.risk.proposal import Proposal
+from repairkit.risk.proposal import REPLICATES, Proposal
 from repairkit.validation import Array, Values
 
-#: The fewest independent estimates whose spread is a steady error: Student's factor is then 1.2.
-REPLICATES = 8
 #: A lattice rule's variance falls about as size**-RATE where a rule jumps: between 1.5 for a jump
 #: across two axes and 2 for a jump along one.
 RATE = 1.6
-#: Lattice points per batch. With all replicates, a batch still fits in the processor's cache.
-_CHUNK = 2048
-#: Each replicate has its own width. With one width, a jump along an axis leaves only two possible
-#: estimates, and the replicates often agree by chance.
-_STRETCH = np.linspace(-0.06, 0.06, REPLICATES)
+#: Points evaluated at once. With twice as many, fetching fresh memory doubles the cost of a point.
+BATCH = 8192
 #: The log density at about 7 standard deviations.
 _DISTANT = -25.0
 #: Keeps sums finite where an event reaches far likelier points than the one that was found.
@@ -43,6 +39,7 @@ class Component:
     def __init__(self, integrand: Integrand, proposal: Proposal, mixture: list[Proposal]) -> None:
         self.integrand, self.proposal = integrand, proposal
         self.estimates = np.zeros((len(mixture[0].rows), REPLICATES))
+        self._sums, self._mass = np.zeros(self.estimates.shape), np.zeros(REPLICATES)
         self.size = 0.0
         self._overlapping = self._overlapping_in(mixture)
 
@@ -51,7 +48,7 @@ class Component:
         overlapping = self._overlapping_in(mixture)
         changed = [row for other in {*overlapping} ^ {*self._overlapping} for row in other.rows]
         self._overlapping = overlapping
-        if self.estimates[changed].any():
+        if changed and self.estimates[changed].any():
             self.size = 0.0
 
     def _overlapping_in(self, mixture: list[Proposal]) -> list[Proposal]:
@@ -60,17 +57,30 @@ class Component:
         others = mixture[1:] if own.log_scale < _DISTANT else mixture
         return [at for at in others if at is not own and not {*at.rows}.isdisjoint(own.rows)]
 
-    def add_lattice(self, size: int, rng: np.random.Generator) -> None:
-        """Average in one more lattice rule of about ``size`` points."""
-        shifts = rng.random((self.integrand.n_axes, REPLICATES))
-        # Far out, a rule may overflow on data that it would never meet.
-        with nullcontext() if self.proposal.is_centred else np.errstate(all="ignore"):
-            estimates = self._integrate(prime_at_most(size), shifts)
-        combined = (self.size**RATE + size**RATE) ** (1 / RATE)
-        if self.size:
-            weight = (size / combined) ** RATE
-            estimates = weight * estimates + (1 - weight) * self.estimates
-        self.estimates, self.size = estimates, combined
+    def batches(self, size: int, rng: np.random.Generator) -> Iterator["Batch"]:
+        """Yield the points of one more lattice rule. `absorb` must take each batch in turn."""
+        shifts, prime = rng.random((self.integrand.n_axes, REPLICATES)), prime_at_most(size)
+        # Interleaved batches, so that each one spreads over the whole proposal.
+        count = math.ceil(prime * REPLICATES / BATCH)
+        for index in range(count):
+            normals = normal_lattice(prime, shifts, index, count)
+            yield Batch(self, *self.proposal.place(normals), size if index == count - 1 else 0)
+
+    def absorb(self, batch: "Batch", losses: Array, log_density: Array) -> None:
+        """Add a batch's losses to the rule under way, and after its last batch to the estimates."""
+        proposal, log_weights = self.proposal, batch.log_weights
+        if self._overlapping:
+            self._split(losses, batch.points)
+        log_weights += log_density
+        if not proposal.is_centred:
+            np.minimum(log_weights - proposal.log_scale, _LARGEST_LOG_WEIGHT, out=log_weights)
+        weights = np.exp(log_weights, out=log_weights).reshape(REPLICATES, -1)
+        self._sums += np.vecdot(losses.reshape(len(losses), REPLICATES, -1), weights)
+        if proposal.is_centred:
+            self._mass += weights.sum(axis=1)
+            self._last_batch = batch.points, losses, weights
+        if batch.ends_rule_of:
+            self._average_in(batch.ends_rule_of)
 
     def spreads(self, row: int) -> Array:
         """Return the root mean square of each coordinate, weighted by a figure's loss."""
@@ -79,40 +89,26 @@ class Component:
         spreads: Array = np.sqrt((points * points) @ weights / weights.sum())
         return spreads
 
-    def _integrate(self, size: int, shifts: Array) -> Array:
+    def _average_in(self, size: int) -> None:
         proposal = self.proposal
-        stretch = 1 + proposal.is_wide[:, None] * _STRETCH
-        sums, mass = np.zeros_like(self.estimates), np.zeros(REPLICATES)
-        # Interleaved batches, so that each one spreads over the whole proposal.
-        batches = math.ceil(size / _CHUNK)
-        for batch in range(batches):
-            normals = normal_lattice(size, shifts, batch, batches)
-            points, log_weights = proposal.place(normals, stretch)
-            losses, log_density = self.integrand(points)
-            if not math.isfinite(losses.sum()):
-                evidence = self.integrand.trial.policy.from_points(points)[0]
-                self.integrand.settle_undefined(evidence, losses, log_density)
-            if self._overlapping:
-                self._split(losses, points)
-            log_weights += log_density
-            if not self.proposal.is_centred:
-                np.minimum(log_weights - proposal.log_scale, _LARGEST_LOG_WEIGHT, out=log_weights)
-            weights = np.exp(log_weights, out=log_weights).reshape(REPLICATES, -1)
-            sums += np.vecdot(losses.reshape(len(losses), REPLICATES, -1), weights)
-            mass += weights.sum(axis=1)
-        self._last_batch = points, losses, weights
-        if self.proposal.is_centred:
+        if proposal.is_centred:
             # The weights must average 1, and dividing by their mean makes a constant loss exact.
-            return sums / mass
-        served = np.zeros_like(sums)
-        volumes = stretch.prod(axis=0) * math.exp(proposal.log_volume)
-        served[proposal.rows] = sums[proposal.rows] * (volumes / size)
-        return served
+            estimates = self._sums / self._mass
+        else:
+            estimates = np.zeros(self._sums.shape)
+            estimates[proposal.rows] = self._sums[proposal.rows]
+            estimates *= proposal.volumes() / prime_at_most(size)
+        combined = (self.size**RATE + size**RATE) ** (1 / RATE)
+        if self.size:
+            weight = (size / combined) ** RATE
+            estimates = weight * estimates + (1 - weight) * self.estimates
+        self.estimates, self.size = estimates, combined
+        self._sums[:] = self._mass[:] = 0
 
     def _split(self, losses: Array, points: Array) -> None:
         """Scale each loss down to this proposal's part of it."""
         rows = [
-            row for row in self.proposal.rows if any(row in at.rows for at in self._overlapping)
+            at for at in self.proposal.rows if any(at in each.rows for each in self._overlapping)
         ]
         # A rare event's loss is 0 at most points, which leaves nothing to split there.
         columns = np.flatnonzero(losses[rows].any(axis=0))
@@ -129,3 +125,15 @@ class Component:
                 totals[row] = totals[row] + ratio
         for row, total in totals.items():
             losses[row][columns] /= total
+
+
+class Batch(NamedTuple):
+    """Points of one component, and minus their log density under its proposal.
+
+    ``ends_rule_of`` is the size of the lattice rule that they complete, or 0 if more are to come.
+    """
+
+    component: Component
+    points: Array
+    log_weights: Array
+    ends_rule_of: int

@@ -2,13 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from repairkit.validation import Array
 
+#: The fewest independent estimates whose spread is a steady error: Student's factor is then 1.2.
+REPLICATES = 8
+#: Each replicate has its own width. With one width, a jump along an axis leaves only two possible
+#: estimates, and the replicates often agree by chance.
+_STRETCH = np.linspace(-0.06, 0.06, REPLICATES)
 #: Long tails stretch a point at radius r by exp(r²/2 over this): by a third at r = 3. A judgement.
 _TAIL_START = 14.0
 
@@ -48,11 +53,23 @@ class Proposal:
     def _inverse(self) -> Array:
         return np.asarray(np.linalg.inv(self.axes), dtype=float)
 
-    def place(self, normals: Array, stretch: Array) -> tuple[Array, Array]:
+    @cached_property
+    def _stretch(self) -> Array:
+        return 1 + self.is_wide[:, None] * _STRETCH
+
+    @cached_property
+    def _scales(self) -> Array:
+        return (self._stretch * self.axes.diagonal()[:, None])[:, :, None]
+
+    def volumes(self) -> Array:
+        """Return the factor by which each replicate's map enlarges volumes."""
+        volumes: Array = self._stretch.prod(axis=0) * math.exp(self.log_volume)
+        return volumes
+
+    def place(self, normals: Array) -> tuple[Array, Array]:
         """Map standard normals of shape (n_axes, replicates, size), which it overwrites.
 
-        Returns the points, one in each column, and minus their log density, up to the volume and
-        the replicate's ``stretch`` of each axis.
+        Returns the points, one in each column, and minus their log density, up to `volumes`.
         """
         flat = normals.reshape(len(normals), -1)
         log_weight = squared_lengths(flat)
@@ -62,9 +79,9 @@ class Proposal:
             flat *= np.exp(log_push)
             log_weight += len(flat) * log_push + np.log1p(2 * log_push)
         if self.is_centred:
-            normals *= (stretch * self.axes.diagonal()[:, None])[:, :, None]
+            normals *= self._scales
             return flat, log_weight
-        normals *= stretch[:, :, None]
+        normals *= self._stretch[:, :, None]
         points: Array = self.axes @ flat
         points += self.centre[:, None]
         return points, log_weight
@@ -81,7 +98,8 @@ class Proposal:
         return -0.5 * lengths - self.log_volume
 
 
-def centred_proposal(scales: list[float], n_rows: int) -> Proposal:
+@lru_cache(maxsize=64)
+def centred_proposal(scales: tuple[float, ...], n_rows: int) -> Proposal:
     """Return the main proposal of a mixture: around typical data, and serving every figure."""
     widths, rows = np.array(scales), list(range(n_rows))
     log_volume = math.log(math.prod(scales))

@@ -7,8 +7,8 @@ import math
 
 from repairkit.risk.event_proposal import fit_events
 from repairkit.risk.lattice_sizes import usual_size
-from repairkit.risk.mixture_component import REPLICATES, Component
-from repairkit.risk.proposal import Proposal, centred_proposal
+from repairkit.risk.mixture_component import Component
+from repairkit.risk.proposal import REPLICATES, Proposal, centred_proposal
 from repairkit.risk.ray_search import UNDERFLOW, Event
 from repairkit.risk.result import standard_error
 from repairkit.risk.survey import Survey
@@ -85,7 +85,7 @@ def _main_proposal(main: Component, size: int, excess: dict[int, float]) -> tupl
     scales = [min(spread, 2.0) if spread > 1.05 else 1.0 for spread in spreads]
     scales[0] = max(scales[0], 1.4)
     # The size was planned for the wider proposal.
-    return centred_proposal(scales, len(main.estimates)), usual_size(0.6 * size)
+    return centred_proposal(tuple(scales), len(main.estimates)), usual_size(0.6 * size)
 
 
 def _roughness(component: Component) -> float:

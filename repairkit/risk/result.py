@@ -1,6 +1,7 @@
 """Figures with their standard errors, from independent replicates."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
@@ -9,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from repairkit.risk.trial import Trial
-from repairkit.validation import Array, Values
+from repairkit.validation import Array
 
 Status = Literal["ok", "sampled", "max_draws", "unresolved"]
 #: What the search passes over can move an MSE by this share of rtol, so no error is put lower.
@@ -32,6 +33,13 @@ def standard_error(replicates: Array) -> Array:
     # hypot, because the square of a rare event's figure can underflow.
     error: Array = np.hypot.reduce(centred, axis=-1) * _error_factor(count)
     return error
+
+
+def mean_and_error(replicates: Array) -> tuple[list[float], list[float]]:
+    """Return each row's mean and its `standard_error`."""
+    with np.errstate(invalid="ignore"):
+        means = replicates.sum(axis=1) / replicates.shape[1]
+        return means.tolist(), standard_error(replicates).tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,29 +78,27 @@ class Risk:
 def summarise(
     trial: Trial,
     replicates: Array,
-    draws: int,
-    status: Status,
-    log_units: Array,
-    least_error: Values = 0.0,
-    reason: str = "",
-) -> Risk:
-    """Build a `Risk` from one row of ``replicates`` for each figure.
+    means_and_errors: tuple[list[float], list[float]],
+    log_units: Sequence[float],
+) -> tuple[dict[str, float], dict[str, Array]]:
+    """Return the figures and the replicates of a `Risk`, from one row for each figure.
 
-    The row of a logarithm is in units of exp(``log_units``). No error is put below ``least_error``
-    times its figure. A ``reason`` makes the status "unresolved".
+    The row of a logarithm is in units of exp(``log_units``).
     """
-    with np.errstate(invalid="ignore"):
-        means = replicates.sum(axis=1) / replicates.shape[1]
-        errors = np.maximum(standard_error(replicates), least_error * np.abs(means))
     figures, kept = {}, {}
-    for row, figure in enumerate(trial.figures):
-        mean, error, unit = means.item(row), errors.item(row), log_units.item(row)
+    rows = zip(trial.figures, replicates, *means_and_errors, log_units, strict=True)
+    for figure, row, mean, error, unit in rows:
         if figure.role != "log_tail":
-            kept[figure.name] = replicates[row]
+            kept[figure.name] = row
         elif mean > 0:
             # A huge logarithm is known no better than the rounding of the evidence allows.
             mean, error = math.log(mean) + unit, error / mean + 1e-14 * abs(unit)
         else:
             mean, error = -math.inf, math.nan
         figures[figure.name], figures[f"{figure.name}_se"] = mean, error
-    return Risk(figures, kept, draws, "unresolved" if reason else status, reason)
+    return figures, kept
+
+
+def status_of(converged: bool, reason: str, if_converged: Status = "ok") -> Status:
+    """Return the status of a risk, given any ``reason`` why it cannot be resolved."""
+    return "unresolved" if reason else if_converged if converged else "max_draws"

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from repairkit.risk.heavy_tails import LargestLosses
-from repairkit.risk.result import Risk, Status, standard_error, summarise
+from repairkit.risk.result import Risk, mean_and_error, standard_error, status_of, summarise
 from repairkit.risk.trial import Trial
 
 #: Draws are dealt into this many groups, whose spread gives the errors to within a tenth.
@@ -36,7 +36,7 @@ def sample_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Genera
         excess = float(np.max(standard_error(mses) / allowed, initial=0))
         reason, is_in_doubt = largest.unresolved(), bool(largest.heavy_figures())
         if reason or (excess <= 1 and not is_in_doubt) or max_draws - draws < GROUPS:
-            means, units = sums / (draws // GROUPS), np.zeros(len(sums))
-            status: Status = "sampled" if excess <= 1 else "max_draws"
-            return summarise(trial, means, draws, status, units, reason=reason)
+            means, units = sums / (draws // GROUPS), [0.0] * len(sums)
+            found = summarise(trial, means, mean_and_error(means), units)
+            return Risk(*found, draws, status_of(excess <= 1, reason, "sampled"), reason)
         wanted = math.ceil(draws * min(max(1.1 * excess**2, 2 * is_in_doubt), _MOST_GROWTH))

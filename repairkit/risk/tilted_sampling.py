@@ -14,7 +14,7 @@ from repairkit.risk.hidden_randomness import RandomSources
 from repairkit.risk.integrand import Integrand
 from repairkit.risk.lattice_sizes import TAIL_TOLERANCE
 from repairkit.risk.ray_search import QUICK, find_events
-from repairkit.risk.result import UNSEEN, Risk, Status, standard_error, summarise
+from repairkit.risk.result import UNSEEN, Risk, mean_and_error, standard_error, status_of, summarise
 from repairkit.risk.survey import survey
 from repairkit.risk.tilt_mixture import Tilting, TiltMixture
 from repairkit.risk.trial import Trial
@@ -90,15 +90,16 @@ def sample_tilted(trial: Trial, rtol: float, max_draws: int, rng: np.random.Gene
             growth = min(max(wanted ** (1 / _RATE) - 1, _LEAST_GROWTH), _MOST_GROWTH)
             size = min(math.ceil(growth * sums.size), left)
             mixture = fitted if gain > _WORTH_A_CHANGE else mixture
-    least = np.full(len(estimates), UNSEEN * rtol)
-    for row, log_unit in enumerate(sums.log_units.tolist()):
+    least, units = [UNSEEN * rtol] * len(estimates), sums.log_units.tolist()
+    for row, log_unit in enumerate(units):
         if row in integrand.tails:
             least[row] += sums.least_error(row)
         else:
             estimates[row] *= math.exp(log_unit)
-    status: Status = "ok" if worst <= 1 else "max_draws"
-    draws, reason = integrand.evaluations, largest.unresolved()
-    return summarise(trial, estimates, draws, status, sums.log_units, least, reason)
+    means, errors = mean_and_error(estimates)
+    errors = np.maximum(errors, np.abs(means) * least).tolist()
+    found, reason = summarise(trial, estimates, (means, errors), units), largest.unresolved()
+    return Risk(*found, integrand.evaluations, status_of(worst <= 1, reason), reason)
 
 
 def _first_mixture(integrand: Integrand, tilting: Tilting, rtol: float) -> TiltMixture:
@@ -141,6 +142,8 @@ def _draw_round(
             integrand.settle_undefined(evidence, losses, log_weights)
         largest.add(losses)
         terms = sums.add(losses, log_weights + log_factors, slice(first, first + at_once))
+        if largest.unresolved():
+            break
     sums.size += passes * int(counts.sum())
 
     weights, errors = np.exp(log_weights + log_factors), []

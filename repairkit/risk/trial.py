@@ -1,9 +1,8 @@
 """A pipeline's rules run on simulated evidence, and the losses that they incur."""
 
 from collections.abc import Mapping
-from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -29,6 +28,7 @@ from repairkit.risk.batching import (
 from repairkit.rule_parts import count_random_normals, is_built_in
 from repairkit.validation import Array, Mask, Values, check_level, check_type
 
+T = TypeVar("T")
 FIGURES = tuple(figure.name for figure in Scenario.figures)
 
 
@@ -52,6 +52,13 @@ def _is_covered(level: float, draws: Draws) -> Mask:
 def _interval_width(level: float, draws: Draws) -> Values:
     low, high = learner_gain_interval(draws.evidence, draws.learner, level)
     return high - low
+
+
+def _shallow_copy(original: T) -> T:
+    """Copy as `copy.copy` would, without its pickling protocol, which every batch would feel."""
+    copied = object.__new__(type(original))
+    vars(copied).update(vars(original))
+    return copied
 
 
 class _Metrics:
@@ -120,9 +127,9 @@ class Trial:
 
     def at(self, scenario: BaseScenario) -> "Trial":
         """Return this trial at another state of the same budget, without preparing again."""
-        moved = copy(self)
+        moved = _shallow_copy(self)
         moved.scenario = scenario
-        moved.policy = copy(self.policy).fit(scenario)
+        moved.policy = _shallow_copy(self.policy).fit(scenario)
         return moved
 
     def run(self, evidence: Evidence, *, check: bool = True) -> Draws:
@@ -163,7 +170,7 @@ class Trial:
 
     def _learn(self, evidence: Evidence) -> Any:
         # The trial may be kept or shared, so copies of its rules hold what belongs to a batch.
-        learner: Any = copy(self.learner)
+        learner: Any = _shallow_copy(self.learner)
         if self._learns_singly and evidence.shape:
             learner = LearnerByDraw(learner)
         learner.fit(evidence)
@@ -171,7 +178,7 @@ class Trial:
         return learner
 
     def _assess(self, evidence: Evidence, learner: Learner) -> Values:
-        assessor = copy(self.assessor)
+        assessor = _shallow_copy(self.assessor)
         assessor.fit(evidence)
         return assessor.reported(evidence, learner)
 

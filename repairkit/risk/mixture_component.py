@@ -82,11 +82,11 @@ class Component:
         if batch.ends_rule_of:
             self._average_in(batch.ends_rule_of)
 
-    def spreads(self, row: int) -> Array:
-        """Return the root mean square of each coordinate, weighted by a figure's loss."""
+    def spreads(self, rows: list[int]) -> Array:
+        """Return each coordinate's largest root mean square, weighted by one of these losses."""
         points, losses, weights = self._last_batch
-        weights = losses[row] * weights.ravel() + 1e-300
-        spreads: Array = np.sqrt((points * points) @ weights / weights.sum())
+        weights = losses[rows] * weights.ravel() + 1e-300
+        spreads: Array = np.sqrt((points * points) @ weights.T / weights.sum(axis=1)).max(axis=1)
         return spreads
 
     def _average_in(self, size: int) -> None:

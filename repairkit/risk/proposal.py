@@ -51,7 +51,10 @@ class Proposal:
 
     @cached_property
     def _inverse(self) -> Array:
-        return np.asarray(np.linalg.inv(self.axes), dtype=float)
+        if self.has_long_tails:
+            return np.asarray(np.linalg.inv(self.axes), dtype=float)
+        # Only a fit makes axes that are not at right angles.
+        return (self.axes / squared_lengths(self.axes)).T
 
     @cached_property
     def _stretch(self) -> Array:

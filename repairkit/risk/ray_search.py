@@ -71,34 +71,30 @@ def find_events(integrand: Integrand, found: Survey, rtol: float, slack: float) 
     A ray meets an event away from its likeliest point. ``slack`` is the share of the log density
     that this may cost.
     """
-    scores, best = found.scores, found.best
+    best, units = found.best.tolist(), directions(integrand.n_axes)
     # How far, in log units, an event may fall below its figure and still matter.
-    margin = np.full(len(best), _LOOSE_MARGIN)
-    margin[integrand.precise] = 1 - math.log(rtol)
-    floor = np.maximum(best - margin, UNDERFLOW)
-    floor[integrand.tails] = best[integrand.tails] - _LOOSE_MARGIN
+    margin = [
+        1 - math.log(rtol) if row in integrand.precise else _LOOSE_MARGIN
+        for row in range(len(best))
+    ]
+    least = [-math.inf if row in integrand.tails else UNDERFLOW for row in range(len(best))]
+    floor = np.maximum(found.best - margin, least)
+
+    # A cliff may stand just past the inner radius, so a ray's loss gets the density from there.
+    n_rays, end = units.shape[1], units.shape[1] * len(found.radii)
+    log_loss = found.log_loss[:, n_rays:]
+    density = np.concatenate([found.log_density[: end - n_rays], found.log_density[end:]])
+    matters = log_loss + (1 - slack) * density > floor[:, None]
     # A loss marks a rare event only if it is much higher than is typical for its figure.
-    is_high = found.log_loss > best[:, None] + _NEAREST**2 / 2
+    is_rare = matters & (log_loss > (found.best + _NEAREST**2 / 2)[:, None])
+    if not is_rare.any():
+        return []
+    end -= n_rays
+    is_cliff = matters[:, :end] & (log_loss[:, :end] > found.log_loss[:, :end] + _LEAP)
+    is_cliff &= (is_cliff & is_rare[:, :end]).any(axis=1)[:, None]
 
-    units = directions(integrand.n_axes)
-    n_rays = units.shape[1]
-    end = n_rays * len(found.radii)
-    outer, inner = found.log_loss[:, n_rays:end], found.log_loss[:, : end - n_rays]
-    inner_density = found.log_density[: end - n_rays]
-    # The cliff may stand just past the inner radius, so the outer loss gets the inner density.
-    is_cliff = (outer > inner + _LEAP) & (outer + (1 - slack) * inner_density > floor[:, None])
-    is_marked = is_high[:, end:] & (
-        scores[:, end:] - slack * found.log_density[end:] > floor[:, None]
-    )
-    is_cliff &= (is_cliff & is_high[:, n_rays:end]).any(axis=1)[:, None]
-
-    peaks = []
-    for row, index in zip(*np.nonzero(is_marked), strict=True):
-        point = found.points[:, end + index].tolist()
-        score, log_density = scores[row, end + index], found.log_density[end + index]
-        peaks.append(_Peak(int(row), score, log_density, math.hypot(*point), point))
-    peaks = _leaders(peaks)
-    rows, places = np.nonzero(is_cliff)
+    peaks = _leaders(_landmark_peaks(found, is_rare[:, end:]))
+    rows, places = np.divmod(np.flatnonzero(is_cliff), end)
     steps, rays = np.divmod(places, n_rays)
     units, low, high = units[:, rays], found.radii[steps], found.radii[steps + 1]
     is_open = np.full(len(rows), True)
@@ -106,17 +102,23 @@ def find_events(integrand: Integrand, found: Survey, rtol: float, slack: float) 
         # A cliff behind a landmark belongs to the same event, unless it begins inside the survey's
         # extra radius, where the density is e³ times higher.
         is_behind = high * (peak.point @ units) > _BEHIND * peak.radius**2
-        is_open &= ~(
-            (rows == peak.row)
-            & is_behind
-            & (inner_density[places] < peak.log_density + _LEAP + 0.5)
-        )
+        is_no_likelier = density[places] < peak.log_density + _LEAP + 0.5
+        is_open &= ~((rows == peak.row) & is_behind & is_no_likelier)
     if is_open.any():
         stretches = rows[is_open], units[:, is_open], low[is_open], (high - low)[is_open]
-        narrowed = _narrow(integrand, *stretches, floor, margin, slack)
+        narrowed = _narrow(integrand, *stretches, floor, np.array(margin), slack)
         peaks = [at for at in peaks if at.score - slack * at.log_density > floor[at.row]]
         peaks = _leaders(peaks + narrowed)
-    return _merge(peaks, best.tolist())
+    return _merge(peaks, best)
+
+
+def _landmark_peaks(found: Survey, is_marked: NDArray[np.bool_]) -> list[_Peak]:
+    rows, places = np.nonzero(is_marked)
+    places += len(found.log_density) - is_marked.shape[1]
+    points = found.points[:, places].T.tolist()
+    columns = rows, found.scores[rows, places], found.log_density[places]
+    radii = [math.hypot(*point) for point in points]
+    return list(map(_Peak, *(column.tolist() for column in columns), radii, points))
 
 
 def _narrow(

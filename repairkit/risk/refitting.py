@@ -80,7 +80,7 @@ def _main_proposal(main: Component, size: int, excess: dict[int, float]) -> tupl
     """Return the main proposal and its next size, narrowed to the losses if they jump."""
     if not size or max(excess.values(), default=0) < _JUMPY:
         return main.proposal, size
-    spreads = main.spreads(max(excess, key=excess.__getitem__)).tolist()
+    spreads = main.spreads([row for row, ratio in excess.items() if ratio > 1]).tolist()
     # Never wider than the first design. The first axis stays wide enough to reach a wrong sign.
     scales = [min(spread, 2.0) if spread > 1.05 else 1.0 for spread in spreads]
     scales[0] = max(scales[0], 1.4)

@@ -3,7 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -60,7 +60,14 @@ def directions(n_axes: int) -> Array:
         for third in unit[2:3]:
             halves += [unit[0] + sign * unit[1] + third, unit[0] + sign * unit[1] - third]
     rays = np.array(halves) / np.linalg.norm(halves, axis=1, keepdims=True)
-    return np.concatenate([rays, -rays]).T
+    # A ray exactly along an axis can lie in a tie, such as M = b, on which a rule does nothing.
+    return np.concatenate([rays, -rays]).T + 1e-7 * (-1.0) ** (np.arange(n_axes) // 2)[:, None]
+
+
+@lru_cache(maxsize=8)
+def _rays(n_axes: int, radii: tuple[float, ...]) -> tuple[Array, Array]:
+    steps = np.array(radii)
+    return steps, (steps[:, None] * directions(n_axes)[:, None, :]).reshape(n_axes, -1)
 
 
 @cache
@@ -76,10 +83,12 @@ def _pairs(n_axes: int) -> tuple[Array, Array]:
 
 
 def log_losses(losses: Array) -> Array:
-    """Return log|loss|, and −inf wherever the loss is 0 or not finite."""
-    # The logarithm of 0 takes a slow path.
-    logs = np.log(np.fmax(np.abs(losses), 1e-300))
-    np.copyto(logs, -np.inf, where=np.abs(logs) > 690)
+    """Return about log|loss|, and −inf wherever the loss is 0 or not finite."""
+    # A float's bits, read as an integer, are linear in its logarithm to within 0.06. That is enough
+    # to place points, and several times faster than the logarithm.
+    logs: Array = np.abs(losses).view(np.int64) * (math.log(2) / 2**52)
+    logs -= 1023 * math.log(2)
+    logs[np.abs(logs) > 690] = -np.inf
     return logs
 
 
@@ -96,15 +105,13 @@ def survey(integrand: Integrand) -> Survey:
 def _survey(integrand: Integrand, farthest: float) -> Survey:
     n_axes = integrand.n_axes
     landmarks = integrand.landmarks()
-    distances = np.sqrt(squared_lengths(landmarks))
     # One more radius, where the density is e³ times the first landmark's, shows whether any ray
     # meets a likelier event. Within 5, the fixed radii are that close already.
-    shell = [at - 3 / at for at in distances[:1].tolist() if at > 5]
-    radii = np.array([at for at in sorted(_RADII + shell) if at <= farthest])
+    shell = [at - 3 / at for at in map(math.hypot, *landmarks[:, :1].tolist()) if at > 5]
+    radii, rays = _rays(n_axes, tuple(at for at in sorted(_RADII + shell) if at <= farthest))
     if farthest < _RADII[-1]:
-        landmarks = landmarks[:, distances <= farthest]
+        landmarks = landmarks[:, squared_lengths(landmarks) <= farthest**2]
     pairs, weights = _pairs(n_axes)
-    rays = (radii[:, None] * directions(n_axes)[:, None, :]).reshape(n_axes, -1)
     points = np.concatenate([rays, landmarks, pairs], axis=1)
     losses, log_density = integrand(points)
     end = rays.shape[1] + landmarks.shape[1]

@@ -1,14 +1,19 @@
-"""`Evaluator.run()` against tuned Monte Carlo, on one core each, at rtol=1e-3.
+"""`Evaluator.run().frame` against tuned Monte Carlo, in CPU time on one core, at rtol=1e-3.
 
-    python -m benchmarks.risk [--cells 100] [--seed N] [--each]
+    python -m benchmarks.risk [--cells 150] [--seed N] [--each] [--against CHECKOUT]
 
-Without --seed the cells are drawn afresh, and the seed is printed.
+Without --seed the cells are drawn afresh, and the seed is printed. --against also times another
+checkout of repairkit on the same cells.
 """
 
 import argparse
+import json
 import math
+import os
 import secrets
 import statistics
+import subprocess
+import sys
 import time
 from dataclasses import asdict
 
@@ -24,14 +29,17 @@ from repairkit.risk import FIGURES, Trial
 RTOL = 1e-3
 CHUNK = 2**13
 MOST_DRAWS = 2**27
+#: Past this, the baseline's time is projected from its time for a draw and the variance so far.
+TIMED_DRAWS = 2**22
+PAPERS_LEARNERS = ["ClippedMean", "DiagnosticAbstention"]
 #: The Evaluator's time is the median over this many seeds, since one run is too short to time.
-REPEATS = 15
+REPEATS = 9
 #: Below this the baseline takes a few milliseconds: its losses are nearly constant.
 EASY_DRAWS = 10**5
 
 
 def monte_carlo(pipeline, scenario, seed):
-    """Return the five figures and their errors, or None if rtol needs over MOST_DRAWS draws.
+    """Return the five figures, their errors, the draws made and the draws that rtol needs.
 
     It draws the four sufficient statistics with NumPy's fastest generator into one cache-sized
     buffer, checks nothing, and stops at the first chunk that is precise enough.
@@ -65,36 +73,46 @@ def monte_carlo(pipeline, scenario, seed):
             (draws * square / total**2 - 1) / RTOL**2 if total else 0
             for total, square in zip(sums[:2].tolist(), squares[:2].tolist(), strict=True)
         )
-        if needed <= draws:
+        if needed <= draws or draws >= TIMED_DRAWS:
             figures = sums / draws
-            return figures, np.sqrt(np.maximum(squares / draws - figures**2, 0) / draws), draws
-        if draws >= MOST_DRAWS or (draws >= MOST_DRAWS / 32 and needed > 2 * MOST_DRAWS):
-            return None
+            errors = np.sqrt(np.maximum(squares / draws - figures**2, 0) / draws)
+            return figures, errors, draws, max(needed, draws)
 
 
 def timed(function, *args):
-    start = time.perf_counter()
+    start = time.process_time()
     result = function(*args)
-    return time.perf_counter() - start, result
+    return time.process_time() - start, result
+
+
+def time_evaluator(name, pipeline, scenario, seed):
+    """Return the median seconds of a run and its frame, and the first run's row."""
+    fields = asdict(scenario) | {"bounds": scenario.bounds}
+    grid = {key: [value] for key, value in fields.items() if value is not None}
+
+    def run(seed):
+        options = {"rtol": RTOL, "random_state": seed, "progress": False}
+        return Evaluator({name: pipeline}, grid, **options).run().frame
+
+    runs = [timed(run, seed + repeat) for repeat in range(REPEATS)]
+    return statistics.median(seconds for seconds, _ in runs), runs[0][1].iloc[0]
+
+
+def time_other_checkout(checkout, count, seed):
+    """Return its milliseconds for each cell, from this file run on its package."""
+    command = [sys.executable, __file__, f"--cells={count}", f"--seed={seed}", "--times-only"]
+    environment = os.environ | {"PYTHONPATH": checkout, "PYTHONSAFEPATH": "1"}
+    return json.loads(subprocess.check_output(command, env=environment))
 
 
 def measure(name, pipeline, scenario, seed):
     """Time both methods on one cell, and check that they agree."""
-    grid = {key: [value] for key, value in (asdict(scenario) | {"bounds": scenario.bounds}).items()}
-    runs = [
-        timed(
-            Evaluator(
-                {name: pipeline}, grid, rtol=RTOL, random_state=seed + run, progress=False
-            ).run
-        )
-        for run in range(REPEATS)
-    ]
-    ours, row = statistics.median(seconds for seconds, _ in runs), runs[0][1].frame.iloc[0]
-    seconds, found = timed(monte_carlo, pipeline, scenario, seed)
+    ours, row = time_evaluator(name, pipeline, scenario, seed)
+    seconds, (figures, errors, made, draws) = timed(monte_carlo, pipeline, scenario, seed)
     cell = {"learner": name, "k": scenario.k, "ours_ms": 1e3 * ours, "status": row["status"]}
-    if found is None:
+    if draws > MOST_DRAWS:
         return cell | {"baseline": "too slow"}
-    figures, errors, draws = found
+    seconds *= draws / made
     gaps = [
         abs(figures[index] - row[figure]) - 6 * math.hypot(errors[index], row[f"{figure}_se"])
         > 3 * RTOL * row[figure]
@@ -116,11 +134,17 @@ def summary(label, cells):
 
 def main(arguments=()):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cells", type=int, default=100)
+    parser.add_argument("--cells", type=int, default=150)
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
     parser.add_argument("--each", action="store_true", help="print every cell")
+    parser.add_argument("--against", metavar="CHECKOUT")
+    parser.add_argument("--times-only", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args(arguments)
     with threadpool_limits(1):
+        if options.times_only:
+            cells = random_cells(options.cells, options.seed)
+            print([1e3 * time_evaluator(*cell, options.seed)[0] for cell in cells])
+            return
         cells = pd.DataFrame(
             measure(*cell, options.seed) for cell in random_cells(options.cells, options.seed)
         )
@@ -131,6 +155,9 @@ def main(arguments=()):
     print("|---|---|---|---|---|---|---|")
     print(summary("All that Monte Carlo finishes", compared))
     print(summary("Those that take it 10⁵ draws or more", cells[cells["baseline"] == "finished"]))
+    papers = compared[compared["learner"].isin(PAPERS_LEARNERS)]
+    print(summary("The paper's two learners", papers))
+    print(summary("Those, at 10⁵ draws or more", papers[papers["baseline"] == "finished"]))
     for name, group in compared.groupby("learner", sort=False):
         print(summary(name, group))
     counts = cells["baseline"].value_counts()
@@ -140,6 +167,14 @@ def main(arguments=()):
         f"{counts.get('wrong', 0)} where it stops early on a wrong MSE. The Evaluator missed rtol "
         f"in {(cells['status'] != 'ok').sum()} cells."
     )
+    if options.against:
+        speedups = (
+            time_other_checkout(options.against, options.cells, options.seed) / cells["ours_ms"]
+        )
+        by_learner = speedups.groupby(cells["learner"], sort=False).agg(gmean)
+        print(
+            "Against the other checkout:", ", ".join(f"{a} {b:.2f}×" for a, b in by_learner.items())
+        )
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from repairkit.risk.tally import Tally
 SMALLEST, _LARGEST = 8, 2**18
 #: The main proposal's scale and first size, for one, two, three and more widened axes.
 _FIRST_DESIGNS = ((2.0, 256), (2.0, 256), (1.8, 512), (1.7, 1024))
-#: From this rtol on, half of those sizes is enough for a smooth rule.
+#: From this rtol on, half of a first size is usually enough.
 _LOOSE = 5e-3
 #: An axis is widened if redrawing it changes the losses by this multiple of rtol, or by half.
 _FELT = 50
@@ -36,16 +36,25 @@ def first_design(integrand: Integrand, found: Survey, rtol: float) -> tuple[tupl
     sensitivity = found.sensitivity.tolist()
     is_wide = [True] + [not change < min(_FELT * rtol, 0.5) for change in sensitivity[1:]]
     scale, size = _FIRST_DESIGNS[min(sum(is_wide), len(_FIRST_DESIGNS)) - 1]
-    size //= 2 if rtol >= _LOOSE else 1
+    size = first_size(size, rtol)
     if any(found.best[row] == -math.inf for row in integrand.precise):
         # An MSE of 0 has no error bar to go by, so it gets as long a look as plain sampling gives.
         size = max(size, usual_size(min(LEAST_DRAWS_PER_RTOL / (rtol * REPLICATES), 4096)))
     return tuple(scale if wide else 1.0 for wide in is_wide), size
 
 
+def first_size(size: int, rtol: float) -> int:
+    """Return a first size that was chosen for the default ``rtol``, or half for a loose one."""
+    return size // 2 if rtol >= _LOOSE else size
+
+
 def event_size(is_tail: bool, rtol: float) -> int:
     """Return the first size for a rare event. Past a flat boundary its error is about 1/size."""
-    return usual_size(min(max(0.5 / rtol, 64), _LARGEST_FOR_TAIL)) if is_tail else 128
+    return (
+        usual_size(min(max(0.5 / rtol, 64), _LARGEST_FOR_TAIL))
+        if is_tail
+        else first_size(128, rtol)
+    )
 
 
 def usual_size(size: float) -> int:

@@ -6,7 +6,7 @@ The constants here are judgements. `benchmarks.error_bars` checks the errors tha
 import math
 
 from repairkit.risk.event_proposal import fit_events
-from repairkit.risk.lattice_sizes import usual_size
+from repairkit.risk.lattice_sizes import first_size, usual_size
 from repairkit.risk.mixture_component import Component
 from repairkit.risk.proposal import REPLICATES, Proposal, centred_proposal
 from repairkit.risk.ray_search import UNDERFLOW, Event
@@ -47,7 +47,7 @@ def refit(
     for proposal in fit_events(integrand, found, unfitted, events, rtol):
         if not any(_is_repeat(proposal, other) for other in plan):
             serves_mse = not excess.keys().isdisjoint(proposal.rows)
-            plan[proposal] = _FITTED_SIZE if serves_mse else _FITTED_SIZE // 2
+            plan[proposal] = first_size(_FITTED_SIZE if serves_mse else _FITTED_SIZE // 2, rtol)
             # It may take over what made the main proposal err, so that one waits to see.
             main_size = min(main_size, _FITTED_SIZE) if serves_mse else main_size
     plan = {main: main_size} | plan

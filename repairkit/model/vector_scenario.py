@@ -9,6 +9,7 @@ import numpy as np
 
 from repairkit.model.base_scenario import BaseScenario
 from repairkit.model.evidence import Evidence
+from repairkit.model.targets import Target
 from repairkit.model.vector_evidence import VectorEvidence
 from repairkit.validation import Array, Values, check_numbers
 
@@ -84,7 +85,7 @@ class VectorScenario(BaseScenario):
     def true_effect(self) -> Array:
         return np.array(self.theta)
 
-    def true_value(self, target: str, evidence: Evidence, coef: Values, power: float) -> Values:
+    def true_value(self, target: Target, evidence: Evidence, coef: Values, power: float) -> Values:
         if target == "population":
             return evidence.average(np.broadcast_to(np.square(self.bias), evidence.coef_shape))
         return super().true_value(target, evidence, coef, power)

@@ -1,13 +1,21 @@
 """A scenario that the Evaluator knows nothing about."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
 
-from repairkit import BaseScenario, Evaluator, Evidence, RepairPipeline, Results
+from repairkit import (
+    BaseScenario,
+    Evaluator,
+    Evidence,
+    RepairPipeline,
+    Results,
+    SignBlindScenario,
+    VectorScenario,
+)
 from repairkit.assessors import PlugIn
 from repairkit.learners import FunctionLearner
 from repairkit.risk import Figure
@@ -98,3 +106,38 @@ def test_errors_name_the_users_fields():
         run({"effects": EFFECTS, "sizes": [4]})
     with pytest.raises(TypeError, match="subclass of BaseScenario"):
         Evaluator(PIPELINES, GRID, scenario=Sites(effects=EFFECTS[0], size=4)).run()
+
+
+@pytest.mark.parametrize(
+    ("fields", "members", "message"),
+    [
+        ([], {}, "with fields, under @dataclass"),
+        (["theta", "eta"], {}, "gives 'eta' to pipelines"),
+        (["theta"], {"budget_fields": ("size",)}, "budget_fields must be one of 'theta'"),
+        (["theta"], {"figures": Sites.figures[:1]}, "role 'learning'"),
+    ],
+)
+def test_a_faulty_class_is_refused(fields, members, message):
+    kind = make_dataclass("Mine", fields, bases=(BaseScenario,), namespace=members, frozen=True)
+    with pytest.raises((TypeError, ValueError), match=message):
+        Evaluator(PIPELINES, {"theta": [0]}, scenario=kind).run()
+
+
+def test_each_of_our_scenarios_is_rebuilt_from_a_file(tmp_path):
+    grids = {
+        VectorScenario: {"theta": [np.arange(3.0)], "bias": [0.5], "experimental_se": [1]},
+        SignBlindScenario: {"h": [0.3], "m": [99], "n": [99], "k": [16]}
+        | {"cheap_variance": [2.0], "diagnostic_variance": [2.0]},
+    }
+    for kind, grid in grids.items():
+        pipelines = {"plug-in": RepairPipeline(assessor=PlugIn())}
+        results = Evaluator(pipelines, grid, scenario=kind, rtol=0.2, random_state=0).run()
+        results.save(tmp_path / "file")
+        assert Results.load(tmp_path / "file").scenario(0) == results.scenario(0)
+
+
+def test_a_target_function_is_averaged_over_many_effects():
+    pipelines = {"a": RepairPipeline(assessor=PlugIn(lambda theta: theta))}
+    grid = {"theta": [np.arange(4.0)], "bias": [0.5], "experimental_se": [2]}
+    row = Evaluator(pipelines, grid, scenario=VectorScenario, rtol=0.03, random_state=0).run().frame
+    assert row.assessment_mse[0] == pytest.approx(2**2 / 4, abs=4 * row.assessment_mse_se[0])

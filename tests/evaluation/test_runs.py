@@ -84,6 +84,18 @@ def test_a_cell_ignores_order_other_cells_spelling_and_global_state():
     assert alone["target":].equals(same["target":])
 
 
+def test_a_rule_that_mixes_draws_in_one_state_only_is_right_there():
+    def keeps_unless_all_are_large(evidence):
+        is_large = np.all(evidence.experimental_coef > 0.9)
+        return evidence.experimental_coef if is_large else 0 * evidence.experimental_coef
+
+    pipelines = {"mine": of_function(keeps_unless_all_are_large)["mine"]}
+    grid = {"h": [-0.9, 0.9], "m": [10**9], "n": [10**9], "k": [10**9]}
+    with pytest.warns(UserWarning, match="(?i)vectoris"):
+        frame = run(pipelines, grid, rtol=0.05).frame
+    assert frame.learning_mse[1] == pytest.approx(0.81 / 2, rel=0.15)
+
+
 def test_pipelines_share_draws_and_cells_do_not():
     class Other(FixedDirect):
         pass

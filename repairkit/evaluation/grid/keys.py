@@ -9,7 +9,7 @@ import numpy as np
 
 from repairkit.model.base_scenario import BaseScenario
 from repairkit.pipeline import RepairPipeline
-from repairkit.validation import check_real
+from repairkit.validation import check_choice, check_real
 
 
 def is_pipeline_key(key: str) -> bool:
@@ -17,12 +17,28 @@ def is_pipeline_key(key: str) -> bool:
     return key.partition("__")[0] in RepairPipeline.parts
 
 
+def _check_scenario_class(scenario: type[BaseScenario]) -> None:
+    if not (isinstance(scenario, type) and issubclass(scenario, BaseScenario) and fields(scenario)):
+        raise TypeError(
+            f"scenario must be a subclass of BaseScenario with fields, under "
+            f"@dataclass(frozen=True, kw_only=True); got {scenario!r}."
+        )
+    names = [each.name for each in fields(scenario)]
+    for name in scenario.budget_fields:
+        check_choice(f"Each of {scenario.__name__}.budget_fields", name, names)
+    if taken := [name for name in names if name == "eta" or is_pipeline_key(name)]:
+        raise ValueError(
+            f"The grid gives {taken[0]!r} to pipelines, so no field may have that name."
+        )
+    if missing := {"learning", "assessment"} - {figure.role for figure in scenario.figures}:
+        raise ValueError(f"{scenario.__name__}.figures needs one with the role {min(missing)!r}.")
+
+
 class GridKeys:
     """The keys of a grid over one class of scenario."""
 
     def __init__(self, scenario: type[BaseScenario]) -> None:
-        if not (isinstance(scenario, type) and issubclass(scenario, BaseScenario)):
-            raise TypeError(f"scenario must be a subclass of BaseScenario; got {scenario!r}.")
+        _check_scenario_class(scenario)
         self.scenario = scenario
         self.fields = {each.name: each for each in fields(scenario) if each.init}
         reals = {name for name, each in self.fields.items() if each.type in (float, "float")}

@@ -4,7 +4,7 @@ import html
 import math
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from decimal import Decimal
+from decimal import ROUND_CEILING, Decimal
 from typing import Any, NamedTuple, Self
 
 import pandas as pd
@@ -67,18 +67,18 @@ class Estimate(float):
         if self.status not in RANKED:
             return markup.text(self.status)
         remark = "" if self.status == "ok" else markup.text(f" ({self.status})")
-        if not (math.isfinite(self + self.se) and (self or self.se)):
-            return (
-                markup.math(f"{self:g}".replace("inf", r"\infty")) + remark
-                if self
-                else "0" + remark
-            )
+        if self == self.se == 0:
+            return "0" + remark
+        if not math.isfinite(self + self.se):
+            return markup.math(f"{self:g}".replace("inf", r"\infty")) + remark
         power = math.floor(math.log10(max(abs(self), self.se)))
-        last = max(math.floor(math.log10(self.se)) if self.se else -400, power - _MOST_DIGITS + 1)
+        last_place = power - _MOST_DIGITS + 1
+        if self.se:
+            last_place = max(last_place, math.floor(math.log10(self.se)))
         shift = 0 if power in _PLAIN_POWERS else power
-        value, se = (float(Decimal(each).scaleb(-last)) for each in (self, self.se))
-        units = round(value), math.ceil(round(se, 6)) or int(se > 0)
-        texts = [f"{Decimal(each).scaleb(last - shift):f}" for each in units]
+        step = Decimal(1).scaleb(last_place - shift)
+        value, se = (Decimal(str(float(each))).scaleb(-shift) for each in (self, self.se))
+        texts = f"{value.quantize(step):f}", f"{se.quantize(step, ROUND_CEILING):f}"
         return (markup.scaled if shift else markup.estimate).format(*texts, shift) + remark
 
 

@@ -21,7 +21,7 @@ from repairkit.evaluation.plain_json import UnsavedObject
 from repairkit.evaluation.results import comparison, ranking, storage
 from repairkit.evaluation.results.frame import to_frame
 from repairkit.evaluation.results.publication import publication_table
-from repairkit.evaluation.results.records import Record, Records, saved_name
+from repairkit.evaluation.results.records import Record, Records, built_in_scenario
 from repairkit.evaluation.results.replay import replay
 from repairkit.model.base_scenario import BaseScenario
 from repairkit.pipeline import RepairPipeline
@@ -292,15 +292,13 @@ class Results:
         path = Path(path).expanduser()
         with storage.refusing_damage(path):
             records, run = storage.load(path)
-            ours = (each for each in BaseScenario.__subclasses__() if "." not in saved_name(each))
-            scenario = scenario or {each.__name__: each for each in ours}.get(
-                records.layout.scenario
-            )
+            scenario = scenario or built_in_scenario(records.layout.scenario)
             options = {name: run[name] for name in _SAVED_OPTIONS}
             results = cls(records, Options(**options, scenario=scenario, metrics={}, raises=False))
             results.versions = run["versions"]
             # Using the records once brings damage to light here, and not in some later call.
-            results.frame, _ = to_frame(records), results.ranking()
+            results.frame = to_frame(records)
+            results.ranking()
         return results
 
     def _record(self, row: int) -> Record:

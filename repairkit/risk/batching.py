@@ -84,6 +84,12 @@ def needs_single_draws(rule: object, respond: Respond, probe: Evidence) -> bool:
     return not agrees
 
 
+def summarises_draws(respond: Respond, probe: Evidence) -> bool:
+    """Return whether a rule reduces a batch to one number, or fails on it in another way."""
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        return _attempt(respond, _watched(probe)) is None
+
+
 def _watched(probe: Evidence) -> Evidence:
     fields = {name: getattr(probe, name) for name in _WATCHED_FIELDS}
     arrays = {name: at.view(_Watched) for name, at in fields.items() if isinstance(at, np.ndarray)}

@@ -1,7 +1,7 @@
 """A pipeline's rules run on simulated evidence, and the losses that they incur."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,6 +24,7 @@ from repairkit.risk.batching import (
     draw_by_draw,
     needs_single_draws,
     probe_evidence,
+    summarises_draws,
 )
 from repairkit.rule_parts import count_random_normals, is_built_in
 from repairkit.validation import Array, Mask, Values, check_level, check_type
@@ -113,8 +114,7 @@ class Trial:
         if count := count_random_normals(learner, self.assessor):
             self.policy = WithRandomNormals(self.policy, count).fit(scenario)
         self._learns_singly = self._assesses_singly = False
-        self._learns_singly = self._needs_single_draws(learner, lambda on: self._learn(on).coef_)
-        self._assesses_singly = self._needs_single_draws(self.assessor, self._learn_and_assess)
+        self._probe_batches()
 
     @property
     def runs_draw_by_draw(self) -> bool:
@@ -130,6 +130,8 @@ class Trial:
         moved = _shallow_copy(self)
         moved.scenario = scenario
         moved.policy = _shallow_copy(self.policy).fit(scenario)
+        if self._summarises_draws:  # That may change the answers at only some states.
+            moved._probe_batches()
         return moved
 
     def run(self, evidence: Evidence, *, check: bool = True) -> Draws:
@@ -184,6 +186,21 @@ class Trial:
 
     def _learn_and_assess(self, evidence: Evidence) -> Values:
         return self._assess(evidence, self._learn(evidence))
+
+    @cached_property
+    def _summarises_draws(self) -> bool:
+        if is_built_in(self.learner) and is_built_in(self.assessor):
+            return False
+        return summarises_draws(self._learn_and_assess, probe_evidence(self.policy))
+
+    def _probe_batches(self) -> None:
+        """Find whether a rule must be run draw by draw."""
+        self._learns_singly = self._learns_singly or self._needs_single_draws(
+            self.learner, lambda on: self._learn(on).coef_
+        )
+        self._assesses_singly = self._assesses_singly or self._needs_single_draws(
+            self.assessor, self._learn_and_assess
+        )
 
     def _needs_single_draws(self, rule: Learner | Assessor, respond: Respond) -> bool:
         if is_built_in(rule):

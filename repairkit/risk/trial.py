@@ -189,9 +189,11 @@ class Trial:
 
     @cached_property
     def _summarises_draws(self) -> bool:
-        if is_built_in(self.learner) and is_built_in(self.assessor):
-            return False
-        return summarises_draws(self._learn_and_assess, probe_evidence(self.policy))
+        if not is_built_in(self.assessor):
+            return summarises_draws(self._learn_and_assess, probe_evidence(self.policy))
+        return not is_built_in(self.learner) and summarises_draws(
+            lambda on: self._learn(on).coef_, probe_evidence(self.policy)
+        )
 
     def _probe_batches(self) -> None:
         """Find whether a rule must be run draw by draw."""

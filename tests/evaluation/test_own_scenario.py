@@ -9,6 +9,7 @@ from pandas.testing import assert_frame_equal
 
 from repairkit import (
     BaseScenario,
+    Bounds,
     Evaluator,
     Evidence,
     RepairPipeline,
@@ -127,7 +128,7 @@ def test_each_of_our_scenarios_is_rebuilt_from_a_file(tmp_path):
     grids = {
         VectorScenario: {"theta": [np.arange(3.0)], "bias": [0.5], "experimental_se": [1]},
         SignBlindScenario: {"h": [0.3], "m": [99], "n": [99], "k": [16]}
-        | {"cheap_variance": [2.0], "diagnostic_variance": [2.0]},
+        | {"cheap_variance": [2.0], "diagnostic_variance": [2.0], "bounds": [Bounds()]},
     }
     for kind, grid in grids.items():
         pipelines = {"plug-in": RepairPipeline(assessor=PlugIn())}

@@ -35,7 +35,7 @@ FIXED = REFERENCE + [(k, k**3, k**3, z, 0) for k, z in RICH]
 BUDGET = ["k", "m", "n", "kη", "Δ"]
 
 
-def poor_budgets(seed, count=12):
+def poor_budgets(seed, count=8):
     """Draw 8 ≤ k ≤ 256, k ≤ m, n ≤ k² and 4 ≤ kη ≤ min(k, 32); half are contaminated."""
     rng = np.random.default_rng(seed)
     for index, exponent in enumerate(np.sort(rng.uniform(3, 8, count)).tolist()):

@@ -24,8 +24,8 @@ from repairkit.validation import Seed, check_generator, check_real
 
 #: A rule this near the lower bound counts as solved.
 _NEAR = 1.25
-#: The further rounds that the bound gets when the rule is not: twice its usual number.
-_FURTHER_ROUNDS = 12
+#: The further rounds that the bound gets when the rule is not. They take about 4 s.
+_FURTHER_ROUNDS = 8
 
 
 class MinimaxLearner(TrainedLearner):

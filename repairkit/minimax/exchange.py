@@ -3,6 +3,7 @@
 The constants were set by trial on the fixed budgets of benchmarks/minimax.py.
 """
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -16,7 +17,7 @@ from repairkit.minimax.state_space import StateSpace
 from repairkit.minimax.trained_rule import MinimaxAssessor, TrainedLearner, TrainedRule
 from repairkit.minimax.training import Trainer
 from repairkit.minimax.training_set import TrainingSet
-from repairkit.minimax.worst_risk import MARGIN, WorstCase, measure_worst
+from repairkit.minimax.worst_risk import WorstCase, measure_worst
 from repairkit.model.bounds import Bounds
 from repairkit.pipeline import RepairPipeline
 from repairkit.validation import Array
@@ -28,9 +29,14 @@ _HEAVIEST, _NEARBY, _SPREAD = 200, 250, 550
 #: Full searches of the class at most, the steps after each, and the states added around its peaks.
 _CHECKS, _STEPS_AFTER_CHECK, _AROUND_PEAKS = 4, 4, 60
 #: A feasible rule is final unless another round might lower its assessment MSE by this share.
-_WORTH_A_ROUND = 0.08
-#: Training aims below η by as much as costs this share of the assessment MSE, within these limits.
-_COST_OF_SPARE, _SPARE = 0.005, (2 * MARGIN, 0.02)
+_WORTH_A_ROUND = 0.06
+#: A rule leaves unused as much of η as costs this share of its assessment MSE, within these limits.
+#: The lower exceeds the tolerance of a user's own `worst_case`, which must also find it feasible.
+_COST_OF_MARGIN, _MARGINS = 0.02, (0.0015, 0.006)
+#: The tolerance of the checks, well within that margin.
+_RTOL = 3e-4
+#: A rule that misses η by this share is not trained further.
+_HOPELESS = 0.1
 
 
 class _Candidate(TrainedLearner):
@@ -48,7 +54,7 @@ def train_rule(design: Design, eta: float, seed: int) -> tuple[TrainedRule, Wors
     trainer = Trainer(rng)
     if eta > space.h_max**2:
         rule = TrainedRule(never_moving(trainer.network), design, eta)
-        if (worst := _worst_case(rule, rng)).allowance <= eta:
+        if (worst := _worst_case(rule, rng)).learning_mse <= eta * (1 - _MARGINS[0]):
             return rule, worst
 
     states = spread_states(space, _HEAVIEST + _NEARBY + _SPREAD, rng)
@@ -56,35 +62,35 @@ def train_rule(design: Design, eta: float, seed: int) -> tuple[TrainedRule, Wors
         if stage:
             states = _renewed(space, states, trainer.weights.sum(axis=0), rng)
         data = TrainingSet(design, eta, states, rng)
-        risks = trainer.train(data, softness, steps, 1 - _spare(trainer))
+        risks = trainer.train(data, softness, steps, 1 - 2 * _margin(trainer))
 
-    checked = []
+    feasible, least = [], math.inf
     for attempt in range(1, _CHECKS + 1):
         rule = TrainedRule(trainer.network, design, eta)
         worst = _worst_case(rule, rng)
-        checked.append((rule, worst))
+        margin, least = _margin(trainer), min(least, worst.allowance)
+        unused = 1 - margin - worst.learning_mse / eta
         missed = worst.assessment_mse / (eta**2 * risks[ASSESSMENT].max()) - 1
-        unused = 1 - worst.allowance / eta
-        is_final = unused >= 0 and missed + trainer.multiplier * unused < _WORTH_A_ROUND
-        if is_final or attempt == _CHECKS:
+        if unused >= 0:
+            feasible.append((rule, worst))
+        is_good = unused >= 0 and max(missed, 0) + trainer.multiplier * unused < _WORTH_A_ROUND
+        if is_good or unused < -_HOPELESS or attempt == _CHECKS:
             break
         peaks = states_of(worst.learning_state, worst.assessment_state)
         around = nearby_states(space, peaks, np.ones(2), _AROUND_PEAKS, rng)
         data = data.joined_by(TrainingSet(design, eta, np.vstack([peaks, around]), rng))
-        # Convert η to the training set's own figures, with more to spare in each round.
+        # Convert η to the training set's own figures, with more to spare after each failure.
         here = data.risks(trainer.network)[LEARNING].max()
-        limit = here * eta / worst.allowance * (1 - _spare(trainer) * 2**attempt / 4)
+        spare = margin * (1 + 2 ** (attempt - len(feasible)) / 5)
+        limit = here * eta / worst.learning_mse * (1 - spare)
         risks = trainer.train(data, softness, _STEPS_AFTER_CHECK, limit)
-    feasible = [pair for pair in checked if pair[1].allowance <= eta]
     if not feasible:
-        least = min(worst.allowance for _, worst in checked)
         raise infeasible("No rule that was trained is feasible", eta, space, least)
     return min(feasible, key=lambda pair: pair[1].assessment_mse)
 
 
-def _spare(trainer: Trainer) -> float:
-    """Return the share of η that training leaves unused, so that the first check tends to pass."""
-    return min(max(_COST_OF_SPARE / trainer.multiplier, _SPARE[0]), _SPARE[1])
+def _margin(trainer: Trainer) -> float:
+    return min(max(_COST_OF_MARGIN / trainer.multiplier, _MARGINS[0]), _MARGINS[1])
 
 
 def _renewed(space: StateSpace, states: Array, weights: Array, rng: np.random.Generator) -> Array:
@@ -96,4 +102,4 @@ def _renewed(space: StateSpace, states: Array, weights: Array, rng: np.random.Ge
 def _worst_case(rule: TrainedRule, rng: np.random.Generator) -> WorstCase:
     space = rule.design.space
     trial = space.trial(RepairPipeline(_Candidate(rule), MinimaxAssessor(), rule.design.policy))
-    return measure_worst(trial, space, int(rng.integers(2**32)))
+    return measure_worst(trial, space, int(rng.integers(2**32)), _RTOL)

@@ -15,9 +15,9 @@ from repairkit.validation import Array, Seed, check_choice, check_generator, che
 _REPLICATES = 16
 #: Standard errors taken off. With 16 replicates, chance exceeds this less than once in 1,000.
 _ERRORS = 4.0
-#: The search offers its priors new states in up to 6 rounds, and stops after 2 that gain nothing.
-#: At k = 16 and m = n = 128, further rounds raised the bound by under 1%.
-_ROUNDS, _STALLS = 6, 2
+#: The search offers its priors new states in up to 9 rounds, and stops after 2 that gain nothing.
+#: Six rounds left the bound loose where η is within 5% of what never repairing keeps.
+_ROUNDS, _STALLS = 9, 2
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -25,6 +25,8 @@ _SHORT_DENSITY, _LONG_DENSITY = 2, 1.2
 
 def candidate_paths(space: StateSpace, eta: float) -> Iterator[Array]:
     """Yield paths that end at the edge |h| = R, and short ones where the sign is in doubt."""
+    # Where b is clipped it lies farthest from θ, so a generous allowance binds only in this corner.
+    yield space.highest[None]
     mean_se = space.mean_se(space.tau_max + space.contamination)
     tops = [math.sqrt(eta) * at for at in _ALLOWANCE_MULTIPLES]
     tops += [mean_se * at for at in _ERROR_MULTIPLES]

@@ -11,11 +11,13 @@ from scipy import special
 from repairkit.minimax.coarse_risk import ASSESSMENT, LEARNING
 from repairkit.validation import Array
 
-#: The learning MSEs are softened less than the others: by the first factor, since η is a hard
-#: limit, and by the multiplier up to the second, beyond which steps become too short.
-_SHARPER, _STEEP = 1.5, 6.0
-#: The weight of the squared excess over the limit, for each unit of the multiplier.
-_STIFFNESS = 10.0
+#: The learning MSEs are softened less than the others, by this factor and by the multiplier.
+_SHARPER = 1.5
+#: Far from the limit that would make steps too short, so they keep this share of the distance.
+_SOFTNESS_PER_EXCESS = 0.25
+#: The weight of the squared excess, for each unit of the multiplier. Beyond the second figure it
+#: grows as the multiplier's square, since the range of excesses that matter shrinks.
+_STIFFNESS, _STEEP = 10.0, 6.0
 
 
 class SoftGoal:
@@ -35,11 +37,13 @@ class SoftGoal:
 
     def __init__(self, risks: Array, softness: float, limit: float, multiplier: float) -> None:
         self.units = np.array([[limit], [risks[ASSESSMENT].max()]])
-        self.softness = softness / np.array([[_SHARPER * min(max(multiplier, 1), _STEEP)], [1]])
+        self.excess = float(risks[LEARNING].max() / limit - 1)
+        sharp = softness / (_SHARPER * max(multiplier, 1))
+        self.softness = np.array([[max(sharp, _SOFTNESS_PER_EXCESS * self.excess)], [softness]])
         self.multiplier = multiplier
         self.stiffness = _STIFFNESS * max(multiplier, 1) * max(multiplier / _STEEP, 1)
         # A soft maximum exceeds the true one, and it is the true one that must meet the limit.
-        self._limit = 1 + self._maxima(risks)[LEARNING] - risks[LEARNING].max() / limit
+        self._limit = self._maxima(risks)[LEARNING] - self.excess
 
     def __call__(self, risks: Array) -> float:
         """Return the goal."""

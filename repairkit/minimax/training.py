@@ -18,7 +18,9 @@ _HIDDEN_UNITS = 24
 #: the states that it has seen.
 _RIDGE = 1e-3
 #: The multiplier changes by at most this factor in a step, and stays below the second figure.
-_MULTIPLIER_STEP, _LARGEST_MULTIPLIER = 1.5, 50.0
+_MULTIPLIER_STEP, _LARGEST_MULTIPLIER = 1.5, 1000.0
+#: While a step cuts the excess over the limit to this share, the multiplier is large enough.
+_CLOSING = 0.8
 #: The damping starts here, and a step that fails is tried again with four times as much.
 _FIRST_DAMPING, _TRIES = 0.1, 6
 #: What is slack now may bind after the step. So in the curvature the limit keeps this share of its
@@ -51,15 +53,13 @@ class Trainer:
             goal = SoftGoal(risks, softness, limit, self.multiplier)
             self.weights = goal.weights(risks)
             risks = self._step(data, goal, risks)
-            change = (1 + goal.pull(risks) / self.multiplier) / 2
-            change = min(max(change, 1 / _MULTIPLIER_STEP), _MULTIPLIER_STEP)
-            self.multiplier = min(change * self.multiplier, _LARGEST_MULTIPLIER)
+            self.multiplier = min(self.multiplier * _change(goal, risks), _LARGEST_MULTIPLIER)
         return risks
 
     def _step(self, data: TrainingSet, goal: SoftGoal, risks: Array) -> Array:
         slope, curvature = self._quadratic(data, goal, goal.pull(risks))
         for _ in range(_TRIES):
-            damped = curvature + self._damping * np.eye(len(slope))
+            damped = curvature + self._damping * max(goal.pull(risks), 1) * np.eye(len(slope))
             step = -linalg.lu_solve(linalg.lu_factor(damped), slope)
             moved = self.network.moved(step)
             # A step that is far too long can overflow, and is then refused like any other.
@@ -90,6 +90,20 @@ class Trainer:
         spread = (scales[..., None] * (gradients - means[:, None]))[self.weights > 1e-6]
         rows = np.vstack([spread, goal.stiffness**0.5 * means[LEARNING]])
         return slope, curvature + rows.T @ rows + _RIDGE * np.eye(len(slope))
+
+
+def _change(goal: SoftGoal, risks: Array) -> float:
+    """Return the factor on the multiplier, after a step that led to these risks."""
+    learning, assessment = risks.max(axis=1) / goal.units[:, 0]
+    change = (1 + goal.pull(risks) / goal.multiplier) / 2
+    change = min(max(change, 1 / _MULTIPLIER_STEP), _MULTIPLIER_STEP)
+    if learning <= 1:
+        return change
+    if learning - 1 < _CLOSING * goal.excess:
+        return min(change, 1)
+    # The multiplier is relative. A rule that sheds its assessment MSE by ceasing to repair must not
+    # thereby lower the price of breaking the limit.
+    return change / min(float(assessment), 1)
 
 
 def _ridge(network: Network) -> float:

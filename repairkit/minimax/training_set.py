@@ -27,6 +27,20 @@ _CURVATURE_POINTS = 3000
 Index = slice | np.ndarray[tuple[int, ...], np.dtype[np.intp]]
 
 
+def _balanced(log_weights: Array, scores: Array) -> Array:
+    """Return each state's weights, tilted so that some standard scores get their true moments.
+
+    The learning loss is nearly quadratic in the errors of ĉ and M, so this removes much noise.
+    """
+    first, second = np.triu_indices(len(scores))
+    products = scores[first] * scores[second] - (first == second)[:, None, None]
+    moments = np.concatenate([scores, products]).swapaxes(0, 1)
+    weighted = moments * special.softmax(log_weights, axis=1)[:, None]
+    tilts = np.linalg.solve(weighted @ moments.swapaxes(1, 2), weighted.sum(axis=2, keepdims=True))
+    weights: Array = special.softmax(log_weights - np.sum(tilts * moments, axis=1), axis=1)
+    return weights
+
+
 class TrainingSet:
     """Weighted data sets from each of some states, in units of √η.
 
@@ -64,7 +78,11 @@ class TrainingSet:
         self._features = Features(*(values.astype(np.float32) for values in found))
         self._truth = ((c + h - evidence.reference) / unit).astype(np.float32)
         log_weights += np.reshape(log_weight, log_weights.shape)
-        self._weights = special.softmax(log_weights, axis=1).astype(np.float32).ravel()
+        means = np.array([noise.observational_coef, noise.experimental_coef])
+        scores = (means * np.sqrt([[float(space.m)], [space.k]])).reshape(2, -1, _POINTS)
+        self._weights = (
+            _balanced(log_weights, scores[: 1 + (space.k > 0)]).astype(np.float32).ravel()
+        )
 
     def joined_by(self, other: Self) -> Self:
         """Return the data of both sets."""

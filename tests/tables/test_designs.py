@@ -198,6 +198,15 @@ def test_chances_that_follow_a_combination_of_covariates(stated):
     assert is_near(fit(None, table, covariates=["left", "right"], **stated), 1)
 
 
+@pytest.mark.parametrize(("codes", "rows"), [(150, 6000), (40, 500)])
+def test_chances_that_follow_codes_too_many_to_be_levels_at_once(codes, rows):
+    rng = np.random.default_rng(0)
+    code = rng.integers(codes, size=rows)
+    t = rng.random(rows) < np.where(code % 2, 0.25, 0.75)
+    table = pd.DataFrame({"t": t, "code": code, "y": 3 * (code % 2) + t + rng.random(rows)})
+    assert fit(None, table, covariates="code").experimental_coef == pytest.approx(1, abs=0.1)
+
+
 def test_chances_that_follow_bands_of_a_number():
     rng = np.random.default_rng(0)
     x = rng.standard_normal(8000)

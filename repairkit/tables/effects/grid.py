@@ -18,10 +18,11 @@ from repairkit.tables.regression.specification import Rows
 from repairkit.tables.standardising import Effect, Population
 from repairkit.tables.validity import no_verdict_reason
 
-#: Each effect is a regression of its own, which takes a millisecond or two.
+#: Each effect is a regression of its own, which takes a few milliseconds.
 MAX_EFFECTS = 20_000
 #: Fewer rows than this do not describe a segment's population for an effect that was not tested.
 _LEAST_POPULATION = 30
+#: A report with many segments shows only so many notes about their populations.
 _NOTES_SHOWN = 5
 
 

@@ -10,6 +10,7 @@ from itertools import combinations
 from math import prod
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
@@ -23,6 +24,8 @@ from repairkit.tables.standardising.population import Population
 _FALSE_ALARM_RATE = 1e-4
 #: The search looks at so many units at most, and needs so many in an average cell.
 _SEARCHED_UNITS, _UNITS_PER_CELL = 32768, 20
+#: Whole numbers with fewer units than this for each value are not tried as codes.
+_UNITS_PER_CODE = 4
 #: A number is tested in few bands, for power, and adjusted in more, for little bias.
 _TESTED_BANDS, _MAX_BANDS, _UNITS_PER_BAND = 6, 24, 80
 #: Only so many categoricals, those with the fewest levels, are tried in pairs.
@@ -41,11 +44,13 @@ def with_unstated_strata(
     known.sort(key=lambda column: (column.n_levels, str(column.name)))
     units = _one_row_per_unit(sample)
     is_treated = dose.values[units] == dose.ends[1]
-    tested = [_in_bands(column, column, _TESTED_BANDS, units) for column in known]
-    categoricals = [at for at, column in enumerate(known) if column.labels]
-    found = [known[at] for at in _search(tested, categoricals, is_treated)]
-    if len(found) < 2 and all(column.labels for column in found):
-        return sample, population
+    found = [as_labels(at) for at in known if _is_stratum_code(at, units, is_treated)][:1]
+    if not found:
+        tested = [_in_bands(column, column, _TESTED_BANDS, units) for column in known]
+        categoricals = [at for at, column in enumerate(known) if column.labels]
+        found = [known[at] for at in _search(tested, categoricals, is_treated)]
+        if len(found) < 2 and all(column.labels for column in found):
+            return sample, population
     n_numbers = sum(column.labels is None for column in found)
     room = sample.n_units / _UNITS_PER_BAND / prod(column.n_levels or 1 for column in found)
     bands = int(np.clip(room ** (1 / max(n_numbers, 1)), _TESTED_BANDS, _MAX_BANDS))
@@ -60,6 +65,20 @@ def with_unstated_strata(
 def _is_comparable(column: Column, population: Population) -> bool:
     other = population.columns.get(column.name)
     return other is not None and (column.labels is not None or other.labels is None)
+
+
+def _is_stratum_code(column: Column, units: Rows, is_treated: NDArray[np.bool_]) -> bool:
+    """Return whether the chance differs between whole numbers too many to have been levels."""
+    if column.labels is not None or (column.glimpse() % 1).any():
+        return False
+    codes, values = pd.factorize(column.values[units])
+    if not 2 < len(values) <= len(codes) / _UNITS_PER_CODE:
+        return False
+    # Pearson's statistic keeps its level in small cells, where the likelihood ratio does not.
+    sizes, share = np.bincount(codes), is_treated.mean()
+    statistic = np.sum((np.bincount(codes, is_treated) - share * sizes) ** 2 / sizes)
+    needed = special.chdtri(len(values) - 1, _FALSE_ALARM_RATE)
+    return bool(statistic > needed * share * (1 - share))
 
 
 def _one_row_per_unit(sample: Sample) -> Rows:

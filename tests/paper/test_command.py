@@ -26,7 +26,7 @@ THINNED = {
     "stress": ({"k": [4096], "h": [0, 1]}, None),
     "strength": ({"assessor__power": [1.5], "k": [2**8, 2**14]}, None),
     "reservoir": ({"h": [0, 0.5]}, None),
-    "contamination": ({}, [3, 6]),
+    "contamination": ({}, [3]),
     "frontier": ({}, [0, 1, 4, 5]),
     "selective": ({}, [0, 2]),
     "adapting": ({}, [1]),

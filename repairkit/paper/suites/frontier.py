@@ -56,7 +56,7 @@ def frontier(runner: SuiteRunner) -> Findings:
 
     figure, ax = new_figure()
     RiskDisplay.from_results(frame, "z", "exponent", by=[], ax=ax)
-    z = np.linspace(frame["z"].min(), frame["z"].max(), 40)
+    z = np.linspace(frame["z"].min(), frame["z"].max(), 30)
     ax.plot(z, [largest_exponent(at) for at in z], "k", lw=1, label="no rule gets above this")
     first_order = [theory.frontier_exponent(at, k, precision) for at in z]
     ax.plot(z, first_order, "k:", label="the paper's min(ℓ, 2z/U)")
@@ -158,7 +158,7 @@ def selective(runner: SuiteRunner) -> Findings:
     precisions = {k: theory.auxiliary_precision(k**3, k**3, k) for k in counts}
     logarithmic, fixed = "η = 48V*ℓ/k", "η = 16/k"
     etas = {(logarithmic, k): 48 * 4 * theory.log_richness(k, precisions[k]) / k for k in counts}
-    etas |= {(fixed, k): 16 / k for k in counts}
+    etas |= {(fixed, k): 16 / k for k in counts[::2]}
     frame = runner.worst_cases(
         Search(name, RepairPipeline(DiagnosticAbstention(eta, gate=False), PooledQ()), k**3, k)
         for (name, k), eta in etas.items()

@@ -28,14 +28,14 @@ def contamination(runner: SuiteRunner) -> Findings:
 
     At h = 0 there is no bias, but a contamination ζ = γ above η looks like one. The paper's limits
     hold for any such γ. We take γ = 0.3 and η = 1/16, and read them at k = 65536. The picture shows
-    worst cases over the class with Δ = 0.3. The fallback and the projection are our constructions,
-    built to meet the paper's guarantees.
+    the other rules' worst cases over the class with Δ = 0.3. The fallback and the projection are
+    our constructions, built to meet the paper's guarantees.
     """
     eta, gamma, counts = 1 / 16, 0.3, [2**8, 2**12, 2**16]
     pipelines = _pipelines(eta)
     pipelines["fallback, Q not projected"] = RepairPipeline(ProjectedFallback(eta), PooledQ())
     unbiased = runner.evaluate(
-        {f"{_MAGNITUDE}, at h = 0": pipelines[_MAGNITUDE]},
+        {f"{_MAGNITUDE}, at h = 0": pipelines.pop(_MAGNITUDE)},
         {"h": [0], "zeta": [gamma], "k": counts[-1:]},
         derive=CUBIC_BUDGET | _DECLARED,
     ).frame

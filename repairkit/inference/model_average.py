@@ -39,7 +39,7 @@ class Average:
         """
         other = self.deviations if gradients is None else gradients
         weighted = self.weights[..., None] * self.deviations
-        return Jacobian(np.zeros(self.mean.shape[-1]), weighted, other)
+        return Jacobian.of_factors(np.zeros(self.mean.shape[-1]), weighted, other)
 
 
 def average(log_weights: Array, values: Array) -> Average:

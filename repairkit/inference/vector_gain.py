@@ -167,11 +167,11 @@ class _Traces:
 
     def _of_block(self, evidence: VectorEvidence) -> Array:
         noise, importance = evidence.pairs.noise, evidence.pairs.importance
-        slopes = self.learner.jacobian(evidence).compact()
+        slopes = self.learner.jacobian(evidence)
         excess = self._excess(evidence)
         traces = np.empty((*evidence.shape, 2, 2))
-        for row, shift in enumerate((0.0, -1.0)):
-            product = _times_covariance(slopes.plus_identity(shift).scale_rows(importance), noise)
+        for row, moves in enumerate((slopes, slopes.plus_identity(-1))):
+            product = _times_covariance(moves.scale_rows(importance), noise)
             traces[..., row, 0] = product.trace() - excess
             traces[..., row, 1] = product.trace_of_square()
         return traces

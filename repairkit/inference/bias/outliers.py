@@ -57,7 +57,7 @@ class Outliers:
         bends = (1 - self.is_far) * (switching - 1 / self._core)
         bends += self.is_far * (self._far_score**2 - 2 / self._tail)
         bend = apply(bends.mT, weights)
-        return Jacobian(bend, -bend[..., None, :] * self._terms, self._coef_slopes)
+        return Jacobian.of_factors(bend, -bend[..., None, :] * self._terms, self._coef_slopes)
 
 
 def _robust_fit(

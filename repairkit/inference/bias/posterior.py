@@ -125,7 +125,7 @@ class BiasPosterior:
             family.derivative(weights)
             for family, weights in zip(self._families, self.weights, strict=False)
         )
-        bend = reduce(add, within, self._models.spread(gradients)).compact()
+        bend = reduce(add, within, self._models.spread(gradients))
         surprises = self._models.weights * (self._promises - self.promise[..., None])
         promise_slope = apply(gradients.mT, surprises) / self.unit
         if self._separation is None:

@@ -47,7 +47,7 @@ class SafeMove:
         """Return the derivative of ``move`` in M."""
         slopes, promise_slope = self._posterior.derivatives()
         held = slopes.scale_rows(np.where(self._each < 1, -self._each, 1.0))
-        length_slope = 2 * held.premultiplied((self._importance * self._held)[..., None, :])
-        change = self._multiple[..., None] * promise_slope - self._whole * length_slope[..., 0, :]
+        length_slope = 2 * held.premultiplied(self._importance * self._held)
+        change = self._multiple[..., None] * promise_slope - self._whole * length_slope
         cut = Jacobian.of_outer(self._held, change * self._per_length[..., None])
         return held.scale_rows(self._whole) + cut

@@ -65,14 +65,31 @@ class Trend:
         """Return the sum of the derivatives of the K scores, with these weights."""
         left = (weights[..., None, None] * self.coef_covariances()) @ self._weighted_terms
         diagonal = -apply(self.precision.mT, weights)
-        return Jacobian(diagonal, _merge_rows(left), _merge_rows(self._weighted_terms))
+        return Jacobian.of_factors(diagonal, _merge_rows(left), _merge_rows(self._weighted_terms))
 
 
 def ridge_posterior(gram: Array, sizes: Array) -> tuple[Array, Array]:
     """Return the posterior covariance of β, and what fitting β costs in log density."""
     outer = sizes[..., :, None] * sizes[..., None, :]
-    information = np.eye(sizes.shape[-1]) + outer * gram
-    return outer * np.linalg.inv(information), np.linalg.slogdet(information).logabsdet / 2
+    inverse, log_determinant = _invert(np.eye(sizes.shape[-1]) + outer * gram)
+    return outer * inverse, log_determinant / 2
+
+
+def _invert(matrices: Array) -> tuple[Array, Array]:
+    """Invert positive definite matrices by the sweep operator, and give their log determinants.
+
+    These are mostly thousands of 2 × 2 matrices, on which LAPACK's calls cost ten times the work.
+    """
+    swept = np.moveaxis(matrices, (-2, -1), (0, 1)).copy()
+    log_determinant = np.zeros(matrices.shape[:-2])
+    for at in range(len(swept)):
+        pivot = swept[at, at].copy()
+        row = swept[at] / pivot
+        swept -= swept[:, at, None] * row
+        swept[at] = swept[:, at] = row
+        swept[at, at] = -1 / pivot
+        log_determinant += np.log(pivot)
+    return -np.moveaxis(swept, (0, 1), (-2, -1)), log_determinant
 
 
 def _merge_rows(blocks: Array) -> Array:

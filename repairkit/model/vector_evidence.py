@@ -19,7 +19,7 @@ from repairkit.tables.reading import TableRoles
 from repairkit.validation import Array, Mask, Values
 
 #: Draws are worked on in blocks of about this many numbers, so that the arrays stay in the cache.
-_BLOCK_SIZE = 4096
+_BLOCK_SIZE = 8192
 
 
 class VectorEvidence(Evidence):

@@ -93,14 +93,17 @@ class VectorScenario(BaseScenario):
     def draw(self, size: int, rng: np.random.Generator) -> VectorEvidence:
         exact = self._without_noise
         shape = (size, len(self.theta))
-        errors = rng.standard_normal(shape)
+        # One call, draw by draw, gives all pipelines the same data however they split their draws.
+        is_log_noisy = bool(np.any(exact.observational_se))
+        normals = rng.standard_normal((size, 1 + is_log_noisy, shape[1]))
+        errors = normals[:, 0]
         if exact.correlation is not None:
             errors = errors @ np.linalg.cholesky(exact.correlation).T
         se = exact.experimental_se
         experiment = self.true_effect + errors * np.where(exact.is_tested, se, 0.0)
         log = np.broadcast_to(exact.observational_coef, shape)
-        if np.any(exact.observational_se):
-            log = log + exact.observational_se * rng.standard_normal(shape)
+        if is_log_noisy:
+            log = log + exact.observational_se * normals[:, 1]
         if np.any(is_estimated := np.isfinite(exact.dof)):
             dof = np.where(is_estimated, exact.dof, 1.0)
             se = se * np.where(is_estimated, np.sqrt(rng.chisquare(dof, shape) / dof), 1.0)

@@ -12,7 +12,7 @@ from repairkit.risk.trial import Trial
 GROUPS = 64
 #: With 20/rtol draws, an event of chance ``rtol`` is met 20 times before the error is trusted.
 LEAST_DRAWS_PER_RTOL = 20
-#: Draws at a time, which fit in the processor's cache.
+#: Draws at a time, counting one for each effect, which fit in the processor's cache.
 _CHUNK = 8192
 #: The draws grow at most this many times between two looks, since an early error is rough.
 _MOST_GROWTH = 8
@@ -23,9 +23,10 @@ def sample_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Genera
     sums = np.zeros((len(trial.names), GROUPS))
     least = min(max_draws, math.ceil(LEAST_DRAWS_PER_RTOL / rtol))
     draws, wanted, largest = 0, least, LargestLosses(trial)
+    chunk = max(_CHUNK // math.prod(trial.scenario.effect_shape), GROUPS)
     while True:
         while draws < wanted and max_draws - draws >= GROUPS:
-            size = min(_CHUNK, wanted - draws + GROUPS, max_draws - draws)
+            size = min(chunk, wanted - draws + GROUPS, max_draws - draws)
             size -= size % GROUPS
             losses = trial.losses(trial.policy.sample(size, rng))
             sums += losses.reshape(len(sums), -1, GROUPS).sum(axis=1)

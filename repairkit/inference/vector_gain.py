@@ -193,7 +193,12 @@ class _Traces:
             slopes = self.learner.jacobian(evidence.replace(experimental_se=se, check_input=False))
             return _times_covariance(slopes, noise).full_diagonal()
 
-        return np.asarray(np.vecdot(importance * change, scaled_terms(1) - scaled_terms(-1)))
+        # What each change does to the other effects cancels only among many, and among few the
+        # bias is slight.
+        trust = (1 - 1 / noise.effective_count(importance)) ** 2
+        return np.asarray(
+            trust * np.vecdot(importance * change, scaled_terms(1) - scaled_terms(-1))
+        )
 
 
 def _times_covariance(matrix: Jacobian, noise: Noise) -> Jacobian:

@@ -55,6 +55,10 @@ def finding(evidence: VectorEvidence) -> str:
         return f"One tested effect cannot show a pattern in the errors of the {source}."
     pattern = find_pattern(evidence)
     sentences = [*_trend(pattern, source)]
+    if pattern.bends:
+        sentences.append(
+            f"The error of the {source} bends: no one line fits small and large effects."
+        )
     if len(pattern.features):
         names = name_some([evidence.feature_names[at] for at in pattern.features])
         sentences.append(f"The error of the {source} varies with {names}.")

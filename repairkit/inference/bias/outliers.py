@@ -19,7 +19,7 @@ _OUTLIER_SIZE, _OUTLIER_ERRORS = 5.0, 2.0
 #: The robust fit allows this scatter, and halves the weight of a gap this many errors away.
 _FIT_SCATTER, _FIT_DOUBT = 0.5, 2.0
 #: Its reweighting steps. A fixed number keeps it smooth.
-_FIT_STEPS = 4
+_FIT_STEPS = 3
 
 
 class Outliers:
@@ -30,14 +30,16 @@ class Outliers:
 
     Attributes
     ----------
+    coef : ndarray of shape (..., p)
+        The β that the models share.
     is_far : ndarray of shape (..., K, d)
         The posterior chance that each effect is an outlier.
     """
 
     def __init__(self, gaps: Array, noise: Array, terms: Array, sizes: Array) -> None:
         self._terms = terms
-        coef, self._coef_slopes, cost = _robust_fit(gaps, noise, terms, sizes)
-        residuals = gaps[..., None, :] - coef[..., None, :] @ terms
+        self.coef, self._coef_slopes, cost = _robust_fit(gaps, noise, terms, sizes)
+        residuals = gaps[..., None, :] - self.coef[..., None, :] @ terms
         self._core = noise[..., None, :] + _CORES**2
         width = _OUTLIER_SIZE**2 + _OUTLIER_ERRORS**2 * noise[..., None, :]
         self._tail = width + residuals**2
@@ -49,7 +51,6 @@ class Outliers:
         self.score = self._near_score + self.is_far * (self._far_score - self._near_score)
         self.gradient = self.score - (self.score @ terms.mT) @ self._coef_slopes
         self.precision = (1 - _SHARES) / self._core
-        self.coefs = coef[..., None, :].repeat(len(_SHARES), axis=-2)
 
     def derivative(self, weights: Array) -> Jacobian:
         """Return the sum of the derivatives of the K scores, with these weights."""

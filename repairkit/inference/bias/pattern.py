@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from repairkit.inference.bias.posterior import posterior_of
+from repairkit.inference.bias.terms import Terms
 from repairkit.model.vector_evidence import VectorEvidence
 from repairkit.validation import Array
 
-#: A part is reported if its posterior chance is this high.
-_SURE = 0.95
+#: A part is reported if its posterior chance is this high. An outlier's is lower, since wide
+#: Gaussian scatter always keeps some chance of explaining it.
+_SURE, _SURE_OF_OUTLIER = 0.95, 0.8
 #: A simpler line stands for the fitted one if it misses by no more than this share of its size.
 _CLOSE = 0.3
 #: A line or a feature counts if it is this many standard errors from zero.
@@ -24,6 +26,8 @@ class Pattern:
     ----------
     shift, factor : float
         Exactly 0 and 1 where the data do not call for them.
+    bends : bool
+        Whether the bias is clearly not a straight line in b.
     features, outliers : ndarray of int
         The positions of the features that explain some bias, and of the effects that are far off.
     scatter : float
@@ -33,6 +37,7 @@ class Pattern:
 
     shift: float
     factor: float
+    bends: bool
     features: np.typing.NDArray[np.intp]
     outliers: np.typing.NDArray[np.intp]
     scatter: float
@@ -49,18 +54,21 @@ def find_pattern(evidence: VectorEvidence) -> Pattern:
     weights = posterior.trend_weights()
     errors = np.sqrt(weights @ np.linalg.diagonal(posterior.trend.coef_covariances()))
 
-    line = coef[0] * unit + coef[1] * pairs.reference
+    fitted = coef[Terms.SHIFT] * unit, coef[Terms.SLOPE]
+    line = fitted[0] + fitted[1] * pairs.reference
     noise = pairs.noise.se**2 + (unit * weights @ spreads) ** 2
     shift, slope = 0.0, 0.0
     if has_trend and np.sum(line**2 / noise) > _LEAST_ERRORS**2:
-        shift, slope = _simplest(line, pairs.reference, coef[0] * unit, coef[1])
+        shift, slope = _simplest(line, pairs.reference, *fitted)
     is_far = sparse @ posterior.sparse.is_far + robust @ posterior.robust.is_far
     scatter = unit * (scattered @ spreads) if scattered[spreads > 0].sum() > _SURE else 0.0
+    is_clear = has_trend & (np.abs(coef) > _LEAST_ERRORS * errors)
     return Pattern(
         shift=shift,
         factor=1 + slope,
-        features=np.flatnonzero(has_trend & (np.abs(coef) > _LEAST_ERRORS * errors)[2:]),
-        outliers=np.flatnonzero(evidence.is_tested)[is_far > _SURE * is_far.max(initial=_SURE)],
+        bends=bool(is_clear[Terms.BEND]),
+        features=np.flatnonzero(is_clear[Terms.FEATURES]),
+        outliers=np.flatnonzero(evidence.is_tested)[is_far > _SURE_OF_OUTLIER],
         scatter=np.inf if flat.item() > 0.5 else scatter,
     )
 

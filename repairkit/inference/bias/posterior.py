@@ -8,6 +8,7 @@ from scipy import special
 
 from repairkit.inference.bias.outliers import Outliers
 from repairkit.inference.bias.prior import FAMILY_CHANCES, scatter_prior, trend_prior
+from repairkit.inference.bias.terms import Terms
 from repairkit.inference.bias.trend import Trend
 from repairkit.inference.jacobian import Jacobian, join_rows
 from repairkit.inference.model_average import average
@@ -35,13 +36,13 @@ class BiasPosterior:
     """
 
     def __init__(self, pairs: Pairs) -> None:
-        self._pairs = pairs
         total = pairs.noise.plus_independent(pairs.reference_se)
         self.unit = np.exp(np.log(total.se).mean(axis=-1, keepdims=True))
         noise = (total.se / self.unit) ** 2
         gaps = (pairs.experiment - pairs.reference) / self.unit
+        self.terms_of = Terms(pairs, self.unit)
         terms = self.terms_of(pairs.reference, pairs.features)
-        reference_size = np.sqrt(np.mean(terms[..., 1, :] ** 2, axis=-1))
+        reference_size = np.sqrt(np.mean(terms[..., Terms.SLOPE, :] ** 2, axis=-1))
         self._gain = (pairs.noise.se / self.unit) ** 2
         stakes = pairs.importance * self._gain**2
         self._separation = None
@@ -59,7 +60,7 @@ class BiasPosterior:
             gaps, noise, terms, self.scatters, sizes[..., None, :] * self.multiples, chances
         )
         self.sparse = Outliers(gaps, noise, terms[..., :0, :], sizes[..., :0])
-        self.robust = Outliers(gaps, noise, terms, sizes)
+        self.robust = Outliers(gaps, noise, terms[..., : Terms.BEND, :], sizes[..., : Terms.BEND])
         self._families = families = self.trend, self.sparse, self.robust
 
         # With no pattern the density is flat, and takes over beyond the widest scatter.
@@ -84,20 +85,12 @@ class BiasPosterior:
         pull = self._gain * score if self._separation is None else apply(self._gain, score)
         self.move = pull * self.unit
 
-    def terms_of(self, reference: Array, features: Array) -> Array:
-        """Return the terms of the trend, (..., p, d): 1, the reference and the features."""
-        seen = self._pairs.features
-        spread = seen.std(axis=-1, keepdims=True)
-        standard = (features - seen.mean(axis=-1, keepdims=True)) / np.where(
-            np.ptp(seen, axis=-1, keepdims=True) > 0, spread, np.inf
-        )
-        scaled = (reference / self.unit)[..., None, :]
-        return join_rows(np.ones_like(scaled), scaled, standard)
-
     def coef(self) -> Array:
         """Return the posterior mean of the trend's coefficients."""
         scattered, _, robust, _ = self.weights
-        return apply(self.trend.coefs.mT, scattered) + apply(self.robust.coefs.mT, robust)
+        coef = apply(self.trend.coefs.mT, scattered)
+        coef[..., : Terms.BEND] += robust.sum(axis=-1, keepdims=True) * self.robust.coef
+        return coef
 
     def predict(self, reference: Array, features: Array) -> Array:
         """Return the posterior mean of effects that were not tested."""

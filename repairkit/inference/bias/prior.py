@@ -18,17 +18,22 @@ _WIDE_STEPS, _WIDE_CHANCE = np.array([0.25, 0.6, 1.0]), 0.7
 #: show no bias would vouch for imprecise ones.
 _OWN_SCATTERS = {0.7: 0.7, 1.5: 0.7}
 
-#: Which of the shift, the slope and the features are in the trend, and how large, with its chance.
-_TRENDS = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0], [20, 4, 20]], dtype=float)
-_TREND_CHANCES = np.array([4, 1, 1, 1, 0.3])
-_FEATURE_TRENDS = np.array([[1, 0, 1], [1, 1, 1], [1, 1, 0.3]])
-_FEATURE_CHANCES = np.array([1, 1, 0.5])
+#: The size of the shift, the slope, the features and the bend in each trend, and its chance.
+_TRENDS = {
+    (0, 0, 0, 0): 3.5,
+    (1, 0, 0, 0): 1.2,
+    (0, 1, 0, 0): 1.2,
+    (1, 1, 0, 0): 0.9,
+    (1, 1, 0, 0.4): 0.5,
+    (30, 4, 30, 0): 0.2,
+}
+_FEATURE_TRENDS = {(1, 0, 1, 0): 1.0, (1, 1, 1, 0): 1.0, (1, 1, 0.3, 0): 0.5}
 #: A shift is about this large, or this share of the references' size. A slope is about this large.
-_SHIFT, _SHIFT_SHARE, _SLOPE = 2.0, 0.5, 0.7
+_SHIFT, _SHIFT_SHARE, _SLOPE = 2.0, 0.3, 0.7
 
 #: The chance of Gaussian scatter, of outliers from zero, of outliers from a trend, and of no
 #: pattern at all.
-FAMILY_CHANCES = (0.7, 0.15, 0.1, 0.05)
+FAMILY_CHANCES = (0.65, 0.17, 0.15, 0.03)
 
 
 def scatter_prior(noise: Array, reference_size: Array) -> tuple[Array, Array, Array]:
@@ -50,12 +55,11 @@ def scatter_prior(noise: Array, reference_size: Array) -> tuple[Array, Array, Ar
 def trend_prior(reference_size: Array, features: int) -> tuple[Array, Array, Array]:
     """Return a typical size for each term (..., p), S multiples of them (S, p), and S chances.
 
-    The terms are the shift, the slope on the reference, and the standardised features.
+    The terms are those of `Terms`.
     """
-    trends, chances = _TRENDS, _TREND_CHANCES
-    if features:
-        trends, chances = np.r_[trends, _FEATURE_TRENDS], np.r_[chances, _FEATURE_CHANCES]
+    trends = _TRENDS | _FEATURE_TRENDS if features else _TRENDS
     shift = np.hypot(_SHIFT, _SHIFT_SHARE * reference_size)
     each_feature = [shift / np.sqrt(features) for _ in range(features)]
-    sizes = np.stack([shift, np.full_like(shift, _SLOPE), *each_feature], axis=-1)
-    return sizes, trends.repeat([1, 1, features], axis=-1), chances / chances.sum()
+    sizes = np.stack([shift, np.full_like(shift, _SLOPE), *each_feature, shift], axis=-1)
+    chances = np.array([*trends.values()])
+    return sizes, np.repeat([*trends], [1, 1, features, 1], axis=-1), chances / chances.sum()

@@ -69,27 +69,27 @@ class Trend:
 
 
 def ridge_posterior(gram: Array, sizes: Array) -> tuple[Array, Array]:
-    """Return the posterior covariance of β, and what fitting β costs in log density."""
-    outer = sizes[..., :, None] * sizes[..., None, :]
-    inverse, log_determinant = _invert(np.eye(sizes.shape[-1]) + outer * gram)
-    return outer * inverse, log_determinant / 2
+    """Return the posterior covariance of β, and what fitting β costs in log density.
 
-
-def _invert(matrices: Array) -> tuple[Array, Array]:
-    """Invert positive definite matrices by the sweep operator, and give their log determinants.
-
-    These are mostly thousands of 2 × 2 matrices, on which LAPACK's calls cost ten times the work.
+    These are mostly thousands of 3 × 3 matrices, on which a call to LAPACK costs ten times the
+    work. So the sweep operator inverts them side by side, with the terms on the first axes.
     """
-    swept = np.moveaxis(matrices, (-2, -1), (0, 1)).copy()
-    log_determinant = np.zeros(matrices.shape[:-2])
-    for at in range(len(swept)):
-        pivot = swept[at, at].copy()
+    shape = np.broadcast_shapes(gram.shape[:-2], sizes.shape[:-1])
+    count = sizes.shape[-1]
+    scales = np.moveaxis(np.broadcast_to(sizes, (*shape, count)), -1, 0).copy()
+    outer = scales[:, None] * scales
+    swept = np.moveaxis(np.broadcast_to(gram, (*shape, count, count)), (-2, -1), (0, 1)).copy()
+    swept *= outer
+    cost = np.zeros(shape)
+    for at in range(count):
+        pivot = 1 + swept[at, at]
         row = swept[at] / pivot
         swept -= swept[:, at, None] * row
         swept[at] = swept[:, at] = row
         swept[at, at] = -1 / pivot
-        log_determinant += np.log(pivot)
-    return -np.moveaxis(swept, (0, 1), (-2, -1)), log_determinant
+        cost += np.log(pivot) / 2
+    swept *= -outer
+    return np.moveaxis(swept, (0, 1), (-2, -1)).copy(), cost
 
 
 def _merge_rows(blocks: Array) -> Array:

@@ -16,9 +16,9 @@ class Recalibrate(Learner):
     """Learn the pattern of the log's bias from all the effects, and take it out.
 
     The model is θ − b = shift + slope·b + bend(b) + features·β + u. The repair is the posterior
-    mean, averaged over which terms are present, over the size of u, zero included, and over a u that is
-    small but for a few outliers. Where that mean lies further from M than the model can account
-    for, it is drawn back to M, which keeps the worst risk near that of the experiment alone.
+    mean, averaged over which terms are present, over the size of u, zero included, and over a u
+    that is small but for a few outliers. Where that mean lies further from M than the model can
+    account for, it is drawn back to M, which keeps the worst risk near the experiment's own.
 
     An untested effect gets the fitted trend. With one tested effect there is nothing to pool, and
     the rule is `ClippedMean`.

@@ -16,6 +16,8 @@ _CORES = np.array([[0.0], [0.6]])
 #: An outlier follows Cauchy's law, so that no size is a surprise. Its scale is about this many
 #: typical standard errors, and at least this many of its own.
 _OUTLIER_SIZE, _OUTLIER_ERRORS = 5.0, 2.0
+#: An effect that may be an outlier is at its riskiest, so it soon stops counting as pulled in.
+_DOUBT_POWER = 3
 #: The robust fit allows this scatter, and halves the weight of a gap this many errors away.
 _FIT_SCATTER, _FIT_DOUBT = 0.5, 2.0
 #: Its reweighting steps. A fixed number keeps it smooth.
@@ -49,8 +51,17 @@ class Outliers:
         self.is_far = far / (near + far)
         self.log_density = np.log(near + far).sum(axis=-1) - cost[..., None]
         self.score = self._near_score + self.is_far * (self._far_score - self._near_score)
-        self.gradient = self.score - (self.score @ terms.mT) @ self._coef_slopes
-        self.precision = (1 - _SHARES) / self._core
+        self.gradient = self._in_gaps(self.score)
+        self.precision = (1 - self.is_far) ** _DOUBT_POWER / self._core
+
+    def precision_slope(self, weights: Array, stakes: Array) -> Array:
+        """Return the gradient of ``weights @ precision @ stakes`` at fixed weights."""
+        slopes = _DOUBT_POWER * self.is_far * (self._near_score - self._far_score) * self.precision
+        return self._in_gaps((weights[..., None, :] @ slopes) * stakes[..., None, :])[..., 0, :]
+
+    def _in_gaps(self, gradients: Array) -> Array:
+        """Turn gradients in the residuals into gradients in the gaps."""
+        return np.asarray(gradients - (gradients @ self._terms.mT) @ self._coef_slopes)
 
     def derivative(self, weights: Array) -> Jacobian:
         """Return the sum of the derivatives of the K scores, with these weights."""

@@ -79,6 +79,7 @@ class BiasPosterior:
         self.weights = np.split(self._models.weights, ends, axis=-1)
 
         precisions = join_rows(*(family.precision for family in families), nothing)
+        self._stakes = stakes
         self._promises = apply(precisions, stakes) * self.unit**2
         self.promise = np.vecdot(self._models.weights, self._promises)
         score = self._models.mean
@@ -121,6 +122,8 @@ class BiasPosterior:
         bend = reduce(add, within, self._models.spread(gradients))
         surprises = self._models.weights * (self._promises - self.promise[..., None])
         promise_slope = apply(gradients.mT, surprises) / self.unit
+        for family, weights in zip((self.sparse, self.robust), self.weights[1:], strict=False):
+            promise_slope += family.precision_slope(weights, self._stakes) * self.unit
         if self._separation is None:
             return bend.scale_rows(self._gain), promise_slope
         slopes = Jacobian.of_matrix(self._gain @ bend.dense() @ self._separation)

@@ -23,6 +23,8 @@ from repairkit.learners import (
 )
 
 SCREEN, FINAL, FINALISTS = 400, 4000, 2
+#: From this many effects a draw is costly, and a study takes a quarter as many.
+MANY = 100
 LEARNERS = {
     "Recalibrate": Recalibrate(),
     "GS": Shrink("green_strawderman"),
@@ -55,6 +57,19 @@ def from_segments(reference, theta, fields, draws, rng, rows=5):
     return VectorEvidence(observational_coef=reference, **fields | seen)
 
 
+def from_skewed_rows(reference, theta, fields, draws, rng, sizes=(20, 80)):
+    """Return evidence from an exponential outcome, with one small arm and one large."""
+    arms = [rng.exponential(size=(draws, len(theta), size)) for size in sizes]
+    shares = 1 / np.array(sizes) / np.sum(1 / np.array(sizes))
+    scale = fields["experimental_se"] * np.sqrt(shares[0] * sizes[0])
+    seen = {
+        "experimental_coef": theta + scale * (arms[0].mean(axis=-1) - arms[1].mean(axis=-1)),
+        "experimental_se": scale * np.sqrt(sum(a.var(axis=-1, ddof=1) / a.shape[-1] for a in arms)),
+        "dof": 1 / np.sum(shares**2 / (np.array(sizes) - 1)),
+    }
+    return VectorEvidence(observational_coef=reference, **fields | seen)
+
+
 def from_clusters(reference, theta, fields, draws, rng):
     """Return evidence from 2d + 10 clusters, each of which measures every effect."""
     d, count = len(theta), 2 * len(theta) + 10
@@ -76,9 +91,11 @@ def designs(d):
     yield "independent", design(d, 6), simulate
     yield "90% on two", design(d, 1, min(2, d - 1), 0.9), simulate
     yield "correlated", design(d, 6, correlation=shared_control(d)), simulate
-    yield "8 dof", design(d, 6, dof=8.0), simulate
+    yield "8 dof", design(d, 1, dof=8.0), simulate
     yield "4 dof", design(d, 100, dof=4.0), simulate
     yield "5 rows an arm", design(d, 6), from_segments
+    if d >= 10:
+        yield "skewed", design(d, 6), from_skewed_rows
     if d <= 30:
         yield "clusters", design(d, 6), from_clusters
 
@@ -113,7 +130,7 @@ def worst_coverages(fields, draw, rng):
     thetas = [reference + bias for bias in biases(se, rng)]
 
     def measure(names, theta, draws):
-        evidence = draw(reference, theta, fields, draws, rng)
+        evidence = draw(reference, theta, fields, draws // 4 if len(se) >= MANY else draws, rng)
         exact = evidence.replace(observational_se=0.0, check_input=False)
         # Pooling rules need a log with some error, and the others are at their boldest without.
         return {
@@ -139,9 +156,10 @@ def main(sizes):
     for d in sizes:
         for name, fields, draw in designs(d):
             rows[d, name] = worst_coverages(fields, draw, rng)
+            print(f"d={d}, {name}: {min(rows[d, name].values()):.1%}", file=sys.stderr)
     table = 100 * pd.DataFrame(rows).T
     print(table.round(1).to_string())
-    print(f"Lowest {table.min(axis=None):.1f}%; each has a standard error of about 0.4 points.")
+    print(f"Lowest {table.min(axis=None):.1f}%; standard error 0.4, or 0.7 from d={MANY}.")
 
 
 if __name__ == "__main__":

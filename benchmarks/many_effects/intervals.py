@@ -46,7 +46,7 @@ def c_value_certifies(estimates):
     """Return whether the c-value's 95% lower bound on the gain of halfway_to_mean is positive.
 
     With S the estimates' centred sum of squares and L the effects', the summed gain is
-    X - L/4 - S/4, where X is noncentral chi-square at L/4. Half the error rate bounds L, and half X.
+    X - L/4 - S/4, where X is noncentral chi-square at L/4. L and X each get half the error rate.
     """
     dof = estimates.shape[-1] - 1
     total = estimates.var(axis=-1) * (dof + 1)

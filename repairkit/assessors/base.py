@@ -14,7 +14,8 @@ from repairkit.assessors.against_experiment import (
 )
 from repairkit.estimator import Estimator
 from repairkit.inference.intervals import gain_interval
-from repairkit.inference.vector_gain import VectorGain, VectorRule
+from repairkit.inference.traces import VectorRule
+from repairkit.inference.vector_gain import VectorGain
 from repairkit.model.evidence import Evidence, VariancesWithheld
 from repairkit.model.rule_output import check_finite, check_shape
 from repairkit.model.targets import SQUARED_TARGETS, TARGETS, Target, fallback_value, target_name
@@ -31,8 +32,6 @@ class FittedLearner(VectorRule, Protocol):
     withheld_: bool
 
     def fitted_coef(self) -> Values: ...
-
-    def repair(self, evidence: Evidence) -> Values: ...
 
     def derivative(self, evidence: Evidence) -> Values: ...
 

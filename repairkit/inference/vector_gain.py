@@ -1,34 +1,21 @@
 """The estimate of the gain over many effects, and the shortest valid interval for it."""
 
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import replace
 
 import numpy as np
 
+from repairkit.inference.estimated_errors import moderated
 from repairkit.inference.intervals import Interval, gain_interval
-from repairkit.inference.jacobian import Jacobian
 from repairkit.inference.scheffe import reach
 from repairkit.inference.stein import SteinTerms
+from repairkit.inference.traces import VectorRule, has_estimated_errors, traces_of
 from repairkit.model.evidence import Evidence
-from repairkit.model.noise import Noise
 from repairkit.model.targets import gain
 from repairkit.model.vector_evidence import VectorEvidence
-from repairkit.validation import Array, Values, check_level
+from repairkit.validation import Values, check_level
 
 #: Stein's interval is cut to Scheffé's at this share of the error rate.
 _SCHEFFE_SHARE = 0.2
-#: The bias from estimated variances is about √d/dof standard errors. Below this it is ignored.
-_LEAST_BIAS = 0.02
-
-
-class VectorRule(Protocol):
-    """What the gain's interval asks of a fitted learner."""
-
-    continuous: bool
-    prespecified: bool
-    coef_: Values
-
-    def jacobian(self, evidence: VectorEvidence) -> Jacobian: ...
 
 
 class VectorGain:
@@ -61,22 +48,14 @@ class VectorGain:
         self.plug_in: Values = gain(pairs.experiment, rival, coef) @ pairs.importance
 
     @property
-    def method(self) -> str:
-        """The name of the interval."""
-        if self._is_fixed or len(self._importance) == 1:
-            return "Student's t"
-        return "second-order Stein" if self._learner.continuous else "Scheffe's bound"
-
-    @property
     def _is_fixed(self) -> bool:
         return self._learner.prespecified and not self._moves_with_m
 
     def stein(self) -> SteinTerms:
         """Return the terms of Stein's estimate, which needs a continuous learner."""
-        learner = self._learner
-        traces = self._evidence.shared(_Traces(learner, id(learner.coef_), learner.coef_))
-        trace, square = np.moveaxis(traces[..., int(self._moves_with_m), :], -1, 0)
-        return SteinTerms(self.plug_in, self._noise.variance_along(self._direction), trace, square)
+        traces = traces_of(self._evidence, self._learner, self._moves_with_m)
+        linear = self._noise.variance_along(self._direction)
+        return SteinTerms(self.plug_in, linear, traces.trace, traces.square)
 
     def estimate(self, level: float) -> Values:
         """Return Stein's estimate, kept inside the interval, or else the plug-in value."""
@@ -94,8 +73,15 @@ class VectorGain:
             return bound
         count = np.inf if self._is_fixed else self._noise.effective_count(self._importance)
         terms = self.stein()
-        margin = terms.margin(level, self._dof(terms), count)
-        return Interval(*map(bound.clip, _around(bound.clip(terms.estimate), margin)))
+        traces, dof = traces_of(self._evidence, self._learner, self._moves_with_m), self._dof(terms)
+        margin = terms.margin(level, dof, count)
+        if has_estimated_errors(self._noise) and not self._is_fixed:
+            linear = moderated(self._noise).variance_along(self._direction)
+            other = replace(terms, linear_variance=linear, trace_of_square=traces.moderated_square)
+            margin = np.maximum(margin, other.margin(level, dof, count))
+        centre = bound.clip(terms.estimate)
+        ends = centre - margin - 2 * traces.above, centre + margin + 2 * traces.below
+        return Interval(*map(bound.clip, ends))
 
     def least_share(self, gains: Interval, level: float) -> Values:
         """Return a lower limit for G as a share of the squared error of a₀, where G is positive.
@@ -151,57 +137,3 @@ def learner_gain_interval(evidence: Evidence, learner: VectorRule, level: float)
 
 def _around(centre: Values, margin: Values) -> Interval:
     return Interval(centre - margin, centre + margin)
-
-
-@dataclass(frozen=True)
-class _Traces:
-    """Computes tr S and tr S² against b and against M. It is also the key of one fit's result."""
-
-    learner: VectorRule = field(compare=False)
-    fit: int
-    #: Kept alive, so that no later fit can have its id.
-    coef: Values = field(compare=False)
-
-    def __call__(self, evidence: VectorEvidence) -> Array:
-        return evidence.in_blocks(self._of_block)
-
-    def _of_block(self, evidence: VectorEvidence) -> Array:
-        noise, importance = evidence.pairs.noise, evidence.pairs.importance
-        slopes = self.learner.jacobian(evidence)
-        excess = self._excess(evidence)
-        traces = np.empty((*evidence.shape, 2, 2))
-        for row, moves in enumerate((slopes, slopes.plus_identity(-1))):
-            product = _times_covariance(moves.scale_rows(importance), noise)
-            traces[..., row, 0] = product.trace() - excess
-            traces[..., row, 1] = product.trace_of_square()
-        return traces
-
-    def _excess(self, evidence: VectorEvidence) -> Values:
-        """Return the bias of tr S where the learner reads standard errors that were estimated.
-
-        It is the covariance of an estimated variance with the slope that the learner gives its
-        effect. Scaling alternate variances up and down by their own uncertainty measures that.
-        """
-        noise, importance = evidence.pairs.noise, evidence.pairs.importance
-        if np.sqrt(len(importance)) / noise.dof.min() < _LEAST_BIAS:
-            return 0.0
-        ranks = np.argsort(np.argsort(importance * noise.se**2, axis=-1), axis=-1)
-        change = (-1.0) ** ranks / np.sqrt(2 * (noise.dof + 2))
-
-        def scaled_terms(sign: float) -> Array:
-            se = evidence.with_tested(noise.se * (1 + sign * change), np.inf)
-            slopes = self.learner.jacobian(evidence.replace(experimental_se=se, check_input=False))
-            return _times_covariance(slopes, noise).full_diagonal()
-
-        # What each change does to the other effects cancels only among many, and among few the
-        # bias is slight.
-        trust = (1 - 1 / noise.effective_count(importance)) ** 2
-        return np.asarray(
-            trust * np.vecdot(importance * change, scaled_terms(1) - scaled_terms(-1))
-        )
-
-
-def _times_covariance(matrix: Jacobian, noise: Noise) -> Jacobian:
-    if noise.correlation is None:
-        return matrix.scale_columns(noise.se**2)
-    return Jacobian.of_matrix(matrix.dense() @ noise.matrix())

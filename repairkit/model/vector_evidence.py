@@ -1,5 +1,6 @@
 """All that a rule may see, when there are many effects."""
 
+import math
 from collections.abc import Callable, Hashable
 from typing import Any, Literal, Self
 
@@ -299,7 +300,7 @@ class VectorEvidence(Evidence):
             name: np.broadcast_to(getattr(self, name), self.coef_shape).ravel() for name in names
         }
         if (normals := self.random_normals) is not None:
-            flat["random_normals"] = normals.reshape(-1, normals.shape[-1])
+            flat["random_normals"] = normals.reshape(math.prod(self.coef_shape), normals.shape[-1])
         return Evidence.from_fields(**flat, check_input=False)
 
     def require_variance_identity(self) -> float:

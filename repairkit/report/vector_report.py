@@ -9,7 +9,8 @@ import pandas as pd
 
 from repairkit.inference.effect_intervals import effect_intervals, simultaneous_intervals
 from repairkit.inference.intervals import Interval, verdict_of
-from repairkit.inference.vector_gain import VectorGain, VectorRule
+from repairkit.inference.traces import VectorRule
+from repairkit.inference.vector_gain import VectorGain
 from repairkit.model.vector_evidence import VectorEvidence
 from repairkit.report import vector_wording as wording
 from repairkit.report.digits import Digits, percent, round_down
@@ -31,8 +32,6 @@ class Gain(NamedTuple):
     verdict: Any
     #: A lower confidence limit for the share of the baseline's squared error that is removed.
     least_share: Values
-    #: The name of the interval.
-    method: str
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -236,7 +235,6 @@ def build_vector_report(
             interval,
             verdict_of(interval, gain.is_unchanged),
             gain.least_share(interval, level),
-            gain.method,
         )
     return VectorReport(
         estimate=estimate,

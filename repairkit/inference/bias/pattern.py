@@ -14,7 +14,7 @@ from repairkit.validation import Array
 _SURE, _SURE_OF_OUTLIER = 0.95, 0.8
 #: A simpler line stands for the fitted one if it misses by no more than this share of its size.
 _CLOSE = 0.3
-#: A line or a feature counts if it is this many standard errors from zero.
+#: A line or a bend counts if it is this many standard errors from zero.
 _LEAST_ERRORS = 2.0
 
 
@@ -62,12 +62,15 @@ def find_pattern(evidence: VectorEvidence) -> Pattern:
         shift, slope = _simplest(line, pairs.reference, *fitted)
     is_far = sparse @ posterior.sparse.is_far + robust @ posterior.robust.is_far
     scatter = unit * (scattered @ spreads) if scattered[spreads > 0].sum() > _SURE else 0.0
-    is_clear = has_trend & (np.abs(coef) > _LEAST_ERRORS * errors)
+    # Features may stand in for each other, so they are judged together and the largest named.
+    has_features = posterior.multiples[:, Terms.FEATURES].any(axis=1)
+    sizes = np.abs(coef[Terms.FEATURES])
+    explains = (weights @ posterior.trend.prior_weights)[has_features].sum() > _SURE
     return Pattern(
         shift=shift,
         factor=1 + slope,
-        bends=bool(is_clear[Terms.BEND]),
-        features=np.flatnonzero(is_clear[Terms.FEATURES]),
+        bends=bool(has_trend and abs(coef[Terms.BEND]) > _LEAST_ERRORS * errors[Terms.BEND]),
+        features=np.flatnonzero(explains & (sizes > sizes.max(initial=0) / 2)),
         outliers=np.flatnonzero(evidence.is_tested)[is_far > _SURE_OF_OUTLIER],
         scatter=np.inf if flat.item() > 0.5 else scatter,
     )

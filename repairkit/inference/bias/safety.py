@@ -8,11 +8,11 @@ from repairkit.model.pairs import Pairs
 
 #: The limits were set by the search for worst states in benchmarks/many_effects. One effect's
 #: weighted squared move may be this share of the experiment's whole risk.
-_ONE_EFFECT = 0.7
+_ONE_EFFECT = 0.6
 #: The whole squared move may be this multiple of the gain that the models promise: the first
 #: where one effect holds all the risk, nearing the second as it spreads, and halfway at the third
 #: count of further effects. James and Stein's rule does no harm up to a multiple of 2.
-_NARROW, _SPREAD, _HALFWAY = 0.9, 1.9, 8.0
+_NARROW, _SPREAD, _HALFWAY = 0.62, 1.9, 6.0
 
 
 class SafeMove:
@@ -35,7 +35,7 @@ class SafeMove:
         self._held = self._each * posterior.move
 
         further = pairs.noise.effective_count(pairs.importance) - 1
-        self._multiple = _NARROW + (_SPREAD - _NARROW) * further / (further + _HALFWAY)
+        self._multiple = _NARROW + (_SPREAD - _NARROW) * further**2 / (further**2 + _HALFWAY**2)
         limit = self._multiple * posterior.promise
         length = np.vecdot(pairs.importance, self._held**2)
         is_cut = length > limit

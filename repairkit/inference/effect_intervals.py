@@ -19,7 +19,7 @@ def effect_intervals(evidence: VectorEvidence, error_rate: float) -> Interval:
     if evidence.has_experiment is True or len(evidence.pairs.importance) == 1:
         return alone
     forecast = np.moveaxis(evidence.in_blocks(lambda some: _forecast(some, error_rate)), -1, 0)
-    return Interval(*np.where(evidence.is_tested, alone, forecast))
+    return Interval(*np.where(evidence.is_tested, np.array(alone), forecast))
 
 
 def simultaneous_intervals(evidence: VectorEvidence, error_rate: float) -> Interval:

@@ -98,7 +98,8 @@ class VectorGain:
             )
         most = np.maximum(error.interval(level, noise.dof.min(axis=-1), count).high, gains.low)
         least = np.full(self._evidence.shape, -np.inf)
-        return np.divide(gains.low, most, out=least, where=gains.low > 0)[()]
+        np.divide(gains.low, most, out=least, where=gains.low > 0)
+        return least[()]
 
     @property
     def _has_stein_interval(self) -> bool:
@@ -123,9 +124,9 @@ class VectorGain:
         parts = (self._direction * noise.se) ** 2
         parts = parts + stakes * np.abs(terms.trace_of_square)[..., None]
         doubt = np.vecdot(parts, 1 / noise.dof)
-        return np.divide(
-            parts.sum(axis=-1), doubt, out=np.full_like(doubt, np.inf), where=doubt > 0
-        )[()]
+        dof = np.full(np.shape(doubt), np.inf)
+        np.divide(parts.sum(axis=-1), doubt, out=dof, where=doubt > 0)
+        return dof[()]
 
 
 def learner_gain_interval(evidence: Evidence, learner: VectorRule, level: float) -> Interval:

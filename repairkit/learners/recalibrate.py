@@ -57,7 +57,7 @@ def _has_one_pair(evidence: VectorEvidence) -> bool:
 
 def _recalibrated(evidence: VectorEvidence) -> Array:
     posterior: BiasPosterior = evidence.shared(posterior_of)
-    tested = evidence.pairs.experiment + SafeMove(evidence.pairs, posterior).move
+    tested: Array = evidence.pairs.experiment + SafeMove(evidence.pairs, posterior).move
     if evidence.has_experiment is True:
         return tested
     trend = posterior.predict(np.asarray(evidence.reference), evidence.features.T)

@@ -7,7 +7,7 @@ import numpy as np
 from repairkit.inference.jacobian import Jacobian
 from repairkit.learners.base import Learner
 from repairkit.model.evidence import Evidence
-from repairkit.model.noise import apply
+from repairkit.model.noise import apply, matrix_power
 from repairkit.model.vector_evidence import VectorEvidence
 from repairkit.validation import Array, Values, check_choice
 
@@ -71,7 +71,7 @@ class Shrink(Learner):
         if self.rule == "green_strawderman":
             allowed, pull = np.full(1, max(gaps.shape[-1] - 2.0, 0.0)), gaps / se
             if pairs.noise.correlation is not None:
-                pull = apply(np.linalg.inv(pairs.noise.correlation), pull)
+                pull = apply(matrix_power(pairs.noise.correlation, -1), pull)
             pull = pull / se
         else:
             # κ₂ shrinks each effect in proportion to its variance, whose unit cancels.

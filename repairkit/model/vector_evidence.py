@@ -134,7 +134,7 @@ class VectorEvidence(Evidence):
         return cls.from_fields(**vector_summary_fields(given))
 
     @classmethod
-    def from_frames(  # type: ignore[override]
+    def from_frames(
         cls,
         observational: Any,
         experimental: Any,
@@ -208,8 +208,10 @@ class VectorEvidence(Evidence):
         return values if labels_of(name, values) is None else align_whole(name, values, self.labels)
 
     def _fields_of_draws(self) -> dict[str, Any]:
-        own = {"correlation": self.correlation} if np.ndim(self.correlation) > 2 else {}
-        return super()._fields_of_draws() | own
+        fields = super()._fields_of_draws()
+        if self.correlation is not None and self.correlation.ndim > 2:
+            fields["correlation"] = self.correlation
+        return fields
 
     def in_blocks(self, compute: Callable[[Self], Array]) -> Array:
         """Return ``compute(self)``, whose first axis is draws, from a few draws at a time."""
@@ -296,7 +298,7 @@ class VectorEvidence(Evidence):
     def each_effect(self) -> Evidence:
         """Return a batch of scalar evidence, with one draw for each entry of a coefficient."""
         names = self._given.keys() & {*PER_EFFECT}
-        flat = {
+        flat: dict[str, Any] = {
             name: np.broadcast_to(getattr(self, name), self.coef_shape).ravel() for name in names
         }
         if (normals := self.random_normals) is not None:

@@ -78,7 +78,7 @@ def find_pattern(evidence: VectorEvidence) -> Pattern:
 
 def _simplest(line: Array, reference: Array, shift: float, slope: float) -> tuple[float, float]:
     """Return a pure shift or a pure slope if one is close to the line, and else the line."""
-    through_zero = line @ reference / (reference @ reference) if reference.any() else 0.0
+    through_zero = float(line @ reference / (reference @ reference)) if reference.any() else 0.0
     misses = {
         (alone, times): np.linalg.norm(line - alone - times * reference)
         for alone, times in ((line.mean(), 0.0), (0.0, through_zero))

@@ -61,7 +61,8 @@ class BiasPosterior:
         )
         self.sparse = Outliers(gaps, noise, terms[..., :0, :], sizes[..., :0])
         self.robust = Outliers(gaps, noise, terms[..., : Terms.BEND, :], sizes[..., : Terms.BEND])
-        self._families = families = self.trend, self.sparse, self.robust
+        families: list[Trend | Outliers] = [self.trend, self.sparse, self.robust]
+        self._families = families
 
         # With no pattern the density is flat, and takes over beyond the widest scatter.
         nothing = np.zeros((1, gaps.shape[-1]))
@@ -95,7 +96,8 @@ class BiasPosterior:
 
     def predict(self, reference: Array, features: Array) -> Array:
         """Return the posterior mean of effects that were not tested."""
-        return reference + self.unit * apply(self.terms_of(reference, features).mT, self.coef())
+        trend = apply(self.terms_of(reference, features).mT, self.coef())
+        return np.asarray(reference + self.unit * trend)
 
     def trend_weights(self) -> Array:
         """Return the chance of each scatter, if the scatter is Gaussian."""
@@ -108,7 +110,7 @@ class BiasPosterior:
         doubts = self.trend.coef_covariances() + apart[..., None] * apart[..., None, :]
         doubt = np.einsum("...k,...kij->...ij", weights, doubts)
         scatter = np.vecdot(weights, self.scatters.mean(axis=-1))[..., None]
-        variance = np.vecdot(terms, doubt @ terms, axis=-2) + scatter
+        variance = np.vecdot(terms.mT, terms.mT @ doubt) + scatter
         return np.where(self.weights[-1] > 0.5, np.inf, self.unit * np.sqrt(variance))
 
     def derivatives(self) -> tuple[Jacobian, Array]:

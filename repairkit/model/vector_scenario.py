@@ -92,25 +92,43 @@ class VectorScenario(BaseScenario):
 
     def draw(self, size: int, rng: np.random.Generator) -> VectorEvidence:
         exact = self._without_noise
-        shape = (size, len(self.theta))
         # One call, draw by draw, gives all pipelines the same data however they split their draws.
-        is_log_noisy = bool(np.any(exact.observational_se))
-        normals = rng.standard_normal((size, 1 + is_log_noisy, shape[1]))
-        errors = normals[:, 0]
+        normals = rng.standard_normal((size, self._n_samples, len(self.theta)))
+        se = exact.experimental_se
+        if np.any(is_estimated := np.isfinite(exact.dof)):
+            dof = np.where(is_estimated, exact.dof, 1.0)
+            se = se * np.where(
+                is_estimated, np.sqrt(rng.chisquare(dof, normals[:, 0].shape) / dof), 1
+            )
+        return self._evidence(normals, se)
+
+    def from_points(self, points: Array) -> tuple[VectorEvidence, Values]:
+        normals = np.ascontiguousarray(points.T).reshape(-1, self._n_samples, len(self.theta))
+        return self._evidence(normals, self._without_noise.experimental_se), 0.0
+
+    @property
+    def n_axes(self) -> int:  # type: ignore[override]
+        """One for each noisy estimate. Estimated errors have no map, and are drawn plainly."""
+        is_mapped = not np.any(np.isfinite(self._without_noise.dof))
+        return self._n_samples * len(self.theta) * is_mapped
+
+    @property
+    def _n_samples(self) -> int:
+        return 2 if np.any(self._without_noise.observational_se) else 1
+
+    def _evidence(self, normals: Array, reported_se: Values) -> VectorEvidence:
+        exact, errors, shape = self._without_noise, normals[:, 0], normals[:, 0].shape
         if exact.correlation is not None:
             errors = errors @ np.linalg.cholesky(exact.correlation).T
         se = exact.experimental_se
         experiment = self.true_effect + errors * np.where(exact.is_tested, se, 0.0)
         log = np.broadcast_to(exact.observational_coef, shape)
-        if is_log_noisy:
+        if np.any(exact.observational_se):
             log = log + exact.observational_se * normals[:, 1]
-        if np.any(is_estimated := np.isfinite(exact.dof)):
-            dof = np.where(is_estimated, exact.dof, 1.0)
-            se = se * np.where(is_estimated, np.sqrt(rng.chisquare(dof, shape) / dof), 1.0)
         return exact.replace(
             observational_coef=log,
             experimental_coef=experiment,
-            experimental_se=se,
+            experimental_se=reported_se,
             check_input=False,
         )
 

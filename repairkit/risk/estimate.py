@@ -11,7 +11,7 @@ from repairkit.validation import Seed, check_count, check_generator, check_real
 DEFAULT_MAX_DRAWS = 2**24
 #: One draw for each group of plain sampling.
 LEAST_MAX_DRAWS = 64
-#: With more axes the search for rare events is slow and sparse, and plain sampling does better.
+#: With more axes the search for rare events is slow and sparse, and sampling does better.
 MOST_AXES = 6
 
 

@@ -35,6 +35,16 @@ def standard_error(replicates: Array) -> Array:
     return error
 
 
+def ratio_replicates(sums: Array, masses: Array) -> Array:
+    """Return replicates whose mean is the ratio of all the weighted losses to all the weights.
+
+    Importance weights average 1, so the ratio costs little, and it makes a constant loss exact.
+    """
+    ratio = sums.sum(axis=1, keepdims=True) / masses.sum()
+    replicates: Array = ratio + (sums - ratio * masses) / masses.mean()
+    return replicates
+
+
 def mean_and_error(replicates: Array) -> tuple[list[float], list[float]]:
     """Return each row's mean and its `standard_error`."""
     with np.errstate(invalid="ignore"):
@@ -57,7 +67,7 @@ class Risk:
         How many times the rules were evaluated.
     status : {"ok", "sampled", "max_draws", "unresolved"}
         "ok" if both MSEs reached the relative standard error that was asked for, and "sampled" if
-        plain sampling reached it, with no search for rare events. "max_draws" if the draws ran out
+        sampling reached it, with no search for rare events. "max_draws" if the draws ran out
         first. "unresolved" if the losses show that an MSE is infinite, or nearly so.
     reason : str
         A sentence that explains the status, where its name does not.

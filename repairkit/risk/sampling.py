@@ -1,12 +1,21 @@
-"""Plain Monte Carlo, for policies that offer no map from points to evidence."""
+"""Monte Carlo with no search for rare events, for policies with no map or with many axes."""
 
 import math
 
 import numpy as np
 
+from repairkit.risk.fitted_normal import FittedNormal, fit_normal
 from repairkit.risk.heavy_tails import LargestLosses
-from repairkit.risk.result import Risk, mean_and_error, standard_error, status_of, summarise
+from repairkit.risk.result import (
+    Risk,
+    mean_and_error,
+    ratio_replicates,
+    standard_error,
+    status_of,
+    summarise,
+)
 from repairkit.risk.trial import Trial
+from repairkit.validation import Array
 
 #: Draws are dealt into this many groups, whose spread gives the errors to within a tenth.
 GROUPS = 64
@@ -16,28 +25,65 @@ LEAST_DRAWS_PER_RTOL = 20
 _CHUNK = 8192
 #: The draws grow at most this many times between two looks, since an early error is rough.
 _MOST_GROWTH = 8
+#: A proposal is fitted in so many passes of so many draws. With more axes those show too little.
+_PASSES, _PASS_SIZE, _MOST_FITTED_AXES = 3, 2048, 64
 
 
 def sample_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Generator) -> Risk:
     """Draw in chunks until both MSEs reach ``rtol``."""
-    sums = np.zeros((len(trial.names), GROUPS))
-    least = min(max_draws, math.ceil(LEAST_DRAWS_PER_RTOL / rtol))
-    draws, wanted, largest = 0, least, LargestLosses(trial)
+    precise, largest = trial.rows("learning", "assessment"), LargestLosses(trial)
+    proposal, spent = _best_proposal(trial, rtol, max_draws, rng)
+    sums, masses = np.zeros((len(trial.names), GROUPS)), np.zeros(GROUPS)
+    draws, wanted, max_draws = 0, math.ceil(LEAST_DRAWS_PER_RTOL / rtol), max_draws - spent
     chunk = max(_CHUNK // math.prod(trial.scenario.effect_shape), GROUPS)
     while True:
         while draws < wanted and max_draws - draws >= GROUPS:
             size = min(chunk, wanted - draws + GROUPS, max_draws - draws)
             size -= size % GROUPS
-            losses = trial.losses(trial.policy.sample(size, rng))
-            sums += losses.reshape(len(sums), -1, GROUPS).sum(axis=1)
+            if proposal is None:
+                losses, weights = trial.losses(trial.policy.sample(size, rng)), np.ones(size)
+            else:
+                _, losses, weights = _weighted_losses(trial, proposal, size, rng)
             largest.add(losses)
+            sums += (losses * weights).reshape(len(sums), -1, GROUPS).sum(axis=1)
+            masses += weights.reshape(-1, GROUPS).sum(axis=0)
             draws += size
-        mses = sums[trial.rows("learning", "assessment")]
-        allowed = np.maximum(rtol * mses.mean(axis=1), np.finfo(float).tiny)
-        excess = float(np.max(standard_error(mses) / allowed, initial=0))
+        replicates = ratio_replicates(sums, masses)
+        allowed = np.maximum(rtol * replicates[precise].mean(axis=1), np.finfo(float).tiny)
+        excess = float(np.max(standard_error(replicates[precise]) / allowed, initial=0))
         reason, is_in_doubt = largest.unresolved(), bool(largest.heavy_figures())
         if reason or (excess <= 1 and not is_in_doubt) or max_draws - draws < GROUPS:
-            means, units = sums / (draws // GROUPS), [0.0] * len(sums)
-            found = summarise(trial, means, mean_and_error(means), units)
-            return Risk(*found, draws, status_of(excess <= 1, reason, "sampled"), reason)
+            found = summarise(trial, replicates, mean_and_error(replicates), [0.0] * len(sums))
+            return Risk(*found, spent + draws, status_of(excess <= 1, reason, "sampled"), reason)
         wanted = math.ceil(draws * min(max(1.1 * excess**2, 2 * is_in_doubt), _MOST_GROWTH))
+
+
+def _best_proposal(
+    trial: Trial, rtol: float, max_draws: int, rng: np.random.Generator
+) -> tuple[FittedNormal | None, int]:
+    """Return a proposal fitted to the noisier MSE, or None for plain draws, and the draws spent."""
+    n_axes, precise = trial.policy.n_axes, trial.rows("learning", "assessment")
+    can_fit = trial.policy.integrable and n_axes <= _MOST_FITTED_AXES and precise
+    if not can_fit or max_draws < 4 * _PASSES * _PASS_SIZE:
+        return None, 0
+    proposal, passes = FittedNormal(np.zeros(n_axes), np.eye(n_axes)), 0
+    # Another stream leaves the data's alone, so that pipelines still pair up.
+    rng = np.random.default_rng(rng.integers(2**63))
+    while passes < _PASSES:
+        points, losses, weights = _weighted_losses(trial, proposal, _PASS_SIZE, rng)
+        losses = losses[precise] / (losses[precise] @ weights / weights.sum() + 1e-300)[:, None]
+        variances = np.mean(((losses - 1) * weights) ** 2, axis=1) * losses.any(axis=1)
+        passes += 1
+        if variances.max() / rtol**2 < _PASSES * _PASS_SIZE:
+            break
+        proposal = fit_normal(points, losses[variances.argmax()] * weights)
+    return (proposal if passes > 1 else None), passes * _PASS_SIZE
+
+
+def _weighted_losses(
+    trial: Trial, proposal: FittedNormal, size: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """Return points, their losses and their weights."""
+    points, log_ratio = proposal.draw(size, rng)
+    evidence, log_weight = trial.policy.from_points(points)
+    return points, trial.losses(evidence), np.exp(log_ratio + log_weight)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from repairkit.risk.ray_search import UNDERFLOW
-from repairkit.risk.result import standard_error
+from repairkit.risk.result import ratio_replicates, standard_error
 from repairkit.validation import Array
 
 #: Independent streams of draws. With fewer, a skewed estimate's error covers less often.
@@ -44,13 +44,8 @@ class WeightedSums:
         return terms
 
     def estimates(self, tails: list[int]) -> Array:
-        """Return replicates whose mean is the ratio of all the losses to all the weights.
-
-        The weights average 1, so the ratio costs little, and it makes a constant loss exact. A row
-        that would underflow is 0, unless it is one of the ``tails``.
-        """
-        ratio = self._losses.sum(axis=1, keepdims=True) / self._weights.sum()
-        estimates: Array = ratio + (self._losses - ratio * self._weights) / self._weights.mean()
+        """Return each figure's replicates. One that would underflow is 0, but for the ``tails``."""
+        estimates = ratio_replicates(self._losses, self._weights)
         underflows = self.log_units < UNDERFLOW
         underflows[tails] = False
         estimates[underflows] = 0

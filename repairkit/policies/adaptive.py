@@ -10,7 +10,7 @@ from repairkit.model.scenario import Scenario
 from repairkit.policies.base import Policy
 from repairkit.policies.batched_rule import BatchedRule
 from repairkit.policies.live import LiveExperiment
-from repairkit.policies.noise import Noise
+from repairkit.policies.noise import StepNoise
 from repairkit.policies.query import DecisionRule
 from repairkit.policies.simulation import gaussian_channels, run_rule
 from repairkit.policies.tilting import Tilting, empty_history, true_state
@@ -58,7 +58,7 @@ class AdaptiveCapped(Policy):
 
     def draw(self, size: int, rng: np.random.Generator) -> Evidence:
         start = empty_history(self.scenario_, size, rng)
-        channels = gaussian_channels(true_state(self.scenario_), Noise(rng))
+        channels = gaussian_channels(true_state(self.scenario_), StepNoise(rng))
         return run_rule(self.rule_, self.max_steps, start, channels).to_evidence()
 
     def tilting(self) -> Tilting:

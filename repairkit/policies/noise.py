@@ -26,7 +26,7 @@ def chi_square(dof: Array, rng: np.random.Generator) -> Array:
     return 2 * rng.standard_gamma(np.maximum(dof, 0) / 2)
 
 
-class Noise:
+class StepNoise:
     """Independent noise of unit variance. Channels are numbered as in `Counts`."""
 
     def __init__(self, rng: np.random.Generator) -> None:
@@ -44,7 +44,7 @@ class Noise:
         return chi_square(dof, self.rng)
 
 
-class NoNoise(Noise):
+class NoNoise(StepNoise):
     """Every block is at its expected value, which gives a state's most typical experiment."""
 
     def score(self, channel: int, size: int) -> Array:
@@ -55,7 +55,7 @@ class NoNoise(Noise):
         return dof + (channel != CHEAP)
 
 
-class EvenNoise(Noise):
+class EvenNoise(StepNoise):
     """Noise that is spread evenly over experiments that are alike so far (array-RQMC).
 
     At each step the experiments of a group are ranked by M − ĉ, and take consecutive terms of a

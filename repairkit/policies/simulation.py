@@ -8,7 +8,7 @@ import numpy as np
 
 from repairkit.policies.batched_rule import BatchedRule
 from repairkit.policies.history import Counts, History, RowSummary
-from repairkit.policies.noise import CHEAP, Indices, Noise
+from repairkit.policies.noise import CHEAP, Indices, StepNoise
 from repairkit.policies.query import name_rule
 from repairkit.validation import Array, Values, check_count
 
@@ -26,7 +26,7 @@ class _GaussianChannel:
 
     number: int
     state: Array
-    noise: Noise
+    noise: StepNoise
 
     def answer(self, paths: Indices, count: Array, dose: Values) -> RowSummary:
         coef, sd = self.state.take(paths, axis=1, mode="clip")
@@ -38,7 +38,7 @@ class _GaussianChannel:
         return RowSummary(weight, np.sqrt(weight) * coef + error, energy)
 
 
-def gaussian_channels(states: Array, noise: Noise) -> list[Channel]:
+def gaussian_channels(states: Array, noise: StepNoise) -> list[Channel]:
     """Return the model's three channels. The rows of ``states`` are c, √τ, θ and √V."""
     samples = states[:2], states[2:], states[2:]
     return [_GaussianChannel(number, state, noise) for number, state in enumerate(samples)]

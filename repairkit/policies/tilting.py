@@ -19,7 +19,7 @@ from repairkit.model.fixed_design import FixedDesign, fixed_design
 from repairkit.model.scenario import Scenario
 from repairkit.policies.batched_rule import BatchedRule
 from repairkit.policies.history import History
-from repairkit.policies.noise import EvenNoise, Indices, Noise, NoNoise
+from repairkit.policies.noise import EvenNoise, Indices, NoNoise, StepNoise
 from repairkit.policies.simulation import gaussian_channels, run_rule
 from repairkit.validation import Array, Seed, Values, check_generator
 
@@ -176,7 +176,7 @@ class Tilting:
         states[1::2] *= np.sqrt(1 + tilts[1::2])
         return states
 
-    def _run(self, states: Array, noise: Noise, may_cut_short: bool = False) -> History:
+    def _run(self, states: Array, noise: StepNoise, may_cut_short: bool = False) -> History:
         start = empty_history(self.scenario, states.shape[1], noise.rng)
         channels = gaussian_channels(states, noise)
         return run_rule(

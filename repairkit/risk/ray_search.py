@@ -91,7 +91,7 @@ def find_events(integrand: Integrand, found: Survey, rtol: float, slack: float) 
         return []
     end -= n_rays
     is_cliff = matters[:, :end] & (log_loss[:, :end] > found.log_loss[:, :end] + _LEAP)
-    is_cliff &= (is_cliff & is_rare[:, :end]).any(axis=1)[:, None]
+    is_cliff &= (is_cliff & is_rare[:, :end]).any(axis=1, keepdims=True)
 
     peaks = _leaders(_landmark_peaks(found, is_rare[:, end:]))
     rows, places = np.divmod(np.flatnonzero(is_cliff), end)

@@ -61,7 +61,8 @@ def directions(n_axes: int) -> Array:
             halves += [unit[0] + sign * unit[1] + third, unit[0] + sign * unit[1] - third]
     rays = np.array(halves) / np.linalg.norm(halves, axis=1, keepdims=True)
     # A ray exactly along an axis can lie in a tie, such as M = b, on which a rule does nothing.
-    return np.concatenate([rays, -rays]).T + 1e-7 * (-1.0) ** (np.arange(n_axes) // 2)[:, None]
+    nudge: Array = 1e-7 * (-1.0) ** (np.arange(n_axes) // 2)
+    return np.concatenate([nudge + rays, nudge - rays]).T
 
 
 @lru_cache(maxsize=8)
@@ -86,7 +87,8 @@ def log_losses(losses: Array) -> Array:
     """Return about log|loss|, and −inf wherever the loss is 0 or not finite."""
     # A float's bits, read as an integer, are linear in its logarithm to within 0.06. That is enough
     # to place points, and several times faster than the logarithm.
-    logs: Array = np.abs(losses).view(np.int64) * (math.log(2) / 2**52)
+    logs = np.abs(losses).view(np.int64).astype(np.float64)
+    logs *= math.log(2) / 2**52
     logs -= 1023 * math.log(2)
     logs[np.abs(logs) > 690] = -np.inf
     return logs

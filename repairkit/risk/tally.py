@@ -31,7 +31,7 @@ def add_up(components: list[Component], tails: list[int]) -> Tally:
         scales = [each.proposal.log_scale for each in components]
         factors = [[math.exp(scale)] * len(log_units) for scale in scales]
         for row in tails:
-            seen = parts[:, row].any(axis=1).tolist()
+            seen = map(any, parts[:, row].tolist())
             unit = max((at for at, is_seen in zip(scales, seen, strict=True) if is_seen), default=0)
             log_units[row] = unit
             for factor, scale in zip(factors, scales, strict=True):

@@ -21,7 +21,7 @@ _FITTING_PASSES = 12
 _LARGEST_LOG_RATIO = 60.0
 
 
-class Tilting(Protocol):
+class SupportsTilts(Protocol):
     """What a policy's ``tilting`` returns. `repairkit.policies.tilting` explains each method."""
 
     @property
@@ -49,7 +49,7 @@ class TiltMixture:
     The first tilt is the true state, and the next ``n_anchors`` are events that the search found.
     """
 
-    tilting: Tilting
+    tilting: SupportsTilts
     tilts: Array
     shares: Array
     n_anchors: int

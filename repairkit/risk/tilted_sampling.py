@@ -16,7 +16,7 @@ from repairkit.risk.lattice_sizes import TAIL_TOLERANCE
 from repairkit.risk.ray_search import QUICK, find_events
 from repairkit.risk.result import UNSEEN, Risk, mean_and_error, standard_error, status_of, summarise
 from repairkit.risk.survey import survey
-from repairkit.risk.tilt_mixture import Tilting, TiltMixture
+from repairkit.risk.tilt_mixture import SupportsTilts, TiltMixture
 from repairkit.risk.trial import Trial
 from repairkit.risk.weighted_sums import REPLICATES, WeightedSums
 from repairkit.validation import Array
@@ -46,7 +46,7 @@ _LENIENCE = {"learning": 1.0, "assessment": 1.0, "log_tail": 8.0, "chance": 16.0
 class _NoiselessIntegrand(Integrand):
     """The losses of the most typical experiment of each point's tilt, and how likely that is."""
 
-    def __init__(self, trial: Trial, tilting: Tilting) -> None:
+    def __init__(self, trial: Trial, tilting: SupportsTilts) -> None:
         super().__init__(trial)
         self._tilting, self.n_axes, self.landmarks = tilting, tilting.n_axes, tilting.landmarks
 
@@ -57,7 +57,7 @@ class _NoiselessIntegrand(Integrand):
 
 def sample_tilted(trial: Trial, rtol: float, max_draws: int, rng: np.random.Generator) -> Risk:
     """Draw rounds from a mixture that is fitted as it goes, until both MSEs reach ``rtol``."""
-    tilting: Tilting = trial.policy.tilting()
+    tilting: SupportsTilts = trial.policy.tilting()
     integrand, largest = _NoiselessIntegrand(trial, tilting), LargestLosses(trial)
     sources = RandomSources(trial.policy)
     mixture = _first_mixture(integrand, tilting, rtol)
@@ -102,7 +102,7 @@ def sample_tilted(trial: Trial, rtol: float, max_draws: int, rng: np.random.Gene
     return Risk(*found, integrand.evaluations, status_of(worst <= 1, reason), reason)
 
 
-def _first_mixture(integrand: Integrand, tilting: Tilting, rtol: float) -> TiltMixture:
+def _first_mixture(integrand: Integrand, tilting: SupportsTilts, rtol: float) -> TiltMixture:
     """Return the true state, the events that the search finds, and other points of high loss."""
     found = survey(integrand)
     events = find_events(integrand, found, rtol, QUICK)

@@ -4,7 +4,7 @@ Whatever a log got wrong is part of the model that was fitted on it. So besides 
 prior splits the old model into its dependence on each column and pair of columns, and asks of each
 piece how much is real. One number then removes a bias of any shape in a column.
 
-The chances and scales were set on the tuning biases of ``benchmarks.uplift``.
+The chances and scales were set on the suite and the tuning biases of ``benchmarks.uplift_worlds``.
 """
 
 from itertools import product

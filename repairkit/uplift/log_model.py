@@ -7,13 +7,12 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from repairkit.uplift.encoding import Covariates, Encoding
 from repairkit.uplift.features import evenly_spaced
-from repairkit.uplift.reach import describe_unreached
+from repairkit.uplift.reach import SEARCHED_ROWS, describe_unreached
 from repairkit.uplift.reading import as_experiment, read_outcomes
 from repairkit.validation import Array
 
 #: More rows than this in an arm barely lower the experiment's noise any further.
 _MOST_ARM_ROWS = 100_000
-_KEPT_ROWS = 5_000
 
 
 class LogModel:
@@ -32,7 +31,7 @@ class LogModel:
         )
         self._encoding = Encoding(covariates)
         people = self._encode(covariates)
-        self._people = people[evenly_spaced(len(people), _KEPT_ROWS)]
+        self._people = people[evenly_spaced(len(people), SEARCHED_ROWS)]
         self._arms = []
         for arm in (0, 1):
             members = np.flatnonzero(rows.treated == arm)

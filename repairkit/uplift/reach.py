@@ -8,18 +8,20 @@ from sklearn.tree import DecisionTreeClassifier
 from repairkit.uplift.features import evenly_spaced
 from repairkit.validation import Array
 
-#: A region is unreached if the experiment would have had so many rows there, had it been drawn
-#: like the log, and has under this share of them. The search finds no such gap by chance.
+#: A region is unreached if each sample would have so many rows there, were it drawn like the log,
+#: and the experiment has under this share of its due. Like samples almost never show such a gap.
 _LEAST_EXPECTED, _MOST_FOUND = 20, 0.02
 _LEAST_SHARE = 0.01
 _DEPTH = 3
+#: Enough rows of each sample to find a gap of the least share.
+SEARCHED_ROWS = 5_000
 
 
 def describe_unreached(
     log: Array, experiment: Array, describe: Callable[[int, float, bool], str]
 ) -> list[str]:
     """Return a sentence on the largest regions where a tree finds the log alone, or nothing."""
-    experiment = experiment[evenly_spaced(len(experiment), len(log))]
+    experiment = experiment[evenly_spaced(len(experiment), SEARCHED_ROWS)]
     is_logged = np.repeat([True, False], [len(log), len(experiment)])
     people = np.vstack([log, experiment])
     search = DecisionTreeClassifier(
@@ -27,8 +29,8 @@ def describe_unreached(
     ).fit(people, is_logged)
     tree, paths = search.tree_, search.decision_path(people).T
     shares, found = paths @ is_logged.astype(float) / len(log), paths @ (~is_logged).astype(float)
-    expected = shares * len(experiment)
-    is_gap = (expected >= _LEAST_EXPECTED) & (found <= _MOST_FOUND * expected)
+    is_large = shares * min(len(log), len(experiment)) >= _LEAST_EXPECTED
+    is_gap = is_large & (found <= _MOST_FOUND * shares * len(experiment))
 
     def gaps(node: int, conditions: dict[tuple[int, bool], str]) -> list[tuple[float, str]]:
         if is_gap[node]:

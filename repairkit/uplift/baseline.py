@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from repairkit.uplift.basis import Basis
 from repairkit.uplift.experiment import Experiment
-from repairkit.uplift.features import Features
+from repairkit.uplift.features import RowFeatures
 from repairkit.validation import Array
 
 #: Prior variances of a column's coefficient, as shares of the noise. The range covers outcomes
@@ -16,7 +16,7 @@ _LOG_VARIANCE = 100.0
 
 
 def fit_baseline(
-    basis: Basis, features: Features, experiment: Experiment, folds: list[NDArray[np.intp]]
+    basis: Basis, features: RowFeatures, experiment: Experiment, folds: list[NDArray[np.intp]]
 ) -> tuple[Array, Array]:
     """Return a ridge regression's coefficients, and its guess for each row from the other folds.
 

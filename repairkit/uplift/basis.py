@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from repairkit.uplift.features import BLOCK_ROWS, Features, evenly_spaced
+from repairkit.uplift.features import BLOCK_ROWS, RowFeatures, evenly_spaced
 from repairkit.validation import Array
 
 #: The shapes are fixed on so many rows, which is ample for functions that hold no noise.
@@ -59,7 +59,7 @@ class Basis:
         The rows that fixed the terms, and the terms there.
     """
 
-    def __init__(self, features: Features) -> None:
+    def __init__(self, features: RowFeatures) -> None:
         self.sample_rows = evenly_spaced(len(features), _SHAPING_ROWS)
         sample = features.take(self.sample_rows)
         predictions = _predictions(sample)
@@ -92,7 +92,7 @@ class Basis:
         self._sources = [sources for sources, _ in described]
         self.variances = np.array([variance for _, variance in described])
 
-    def __call__(self, features: Features) -> Array:
+    def __call__(self, features: RowFeatures) -> Array:
         """Return the terms, of shape (terms, rows)."""
         columns, (first, second) = features.columns, self._products
         return np.vstack(
@@ -105,17 +105,17 @@ class Basis:
             ]
         )
 
-    def standardised(self, features: Features) -> Array:
+    def standardised(self, features: RowFeatures) -> Array:
         """Return the terms that are predictions."""
         centred = _predictions(features) - self._prediction_means[:, None]
         return np.asarray(centred / self._prediction_scales[:, None])
 
-    def combine(self, coefs: Array, features: Features) -> Array:
+    def combine(self, coefs: Array, features: RowFeatures) -> Array:
         """Return ``coefs @ self(features)``, a few rows at a time."""
         return np.hstack([coefs @ self(features.take(rows)) for rows in _blocks(len(features))])
 
     def moments(
-        self, features: Features, factors: Array, target: Array, folds: list[NDArray[np.intp]]
+        self, features: RowFeatures, factors: Array, target: Array, folds: list[NDArray[np.intp]]
     ) -> tuple[Array, Array]:
         """Return each fold's ZZᵀ and Z·target, where Z is the terms times each row's factor."""
         size = len(self.sample)
@@ -162,7 +162,7 @@ def _blocks(rows: int) -> list[slice]:
     return [slice(at, at + BLOCK_ROWS) for at in range(0, rows or 1, BLOCK_ROWS)]
 
 
-def _predictions(features: Features) -> Array:
+def _predictions(features: RowFeatures) -> Array:
     return np.vstack([features.reference, features.logged])
 
 

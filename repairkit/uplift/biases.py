@@ -12,7 +12,7 @@ from itertools import product
 import numpy as np
 
 from repairkit.uplift.basis import Basis
-from repairkit.uplift.posterior import Priors
+from repairkit.uplift.posterior import ScalePriors
 from repairkit.validation import Array
 
 #: The chance that each of the three parts of the bias is absent.
@@ -61,12 +61,12 @@ class Biases:
         self.n_overall = len(leading)
         self.directions: Array = np.vstack([leading, pieces[largest], unit[order]])
 
-    def priors(self, standard_error: float) -> tuple[list[Priors], Priors]:
+    def priors(self, standard_error: float) -> tuple[list[ScalePriors], ScalePriors]:
         """Return the joint and the single priors, in units of the average effect's error."""
         pieces = self._piece_sizes / standard_error
         return [self._diffuse(pieces), self._overall()], self._local(pieces)
 
-    def _diffuse(self, pieces: Array) -> Priors:
+    def _diffuse(self, pieces: Array) -> ScalePriors:
         """Return the priors for a bias that is spread over many terms."""
         head, terms = np.zeros(self.n_overall), self._term_scales
         is_line = np.arange(len(terms)) < self._n_lines
@@ -76,23 +76,23 @@ class Biases:
             *(scale * np.r_[head, np.ones(len(pieces)), terms] for scale in _ALL_TERMS_SCALES),
         ]
         chances = np.r_[_ABSENT, np.full(len(kinds), (1 - _ABSENT) / len(kinds))]
-        return Priors(chances, np.array([0 * kinds[0], *kinds]))
+        return ScalePriors(chances, np.array([0 * kinds[0], *kinds]))
 
-    def _overall(self) -> Priors:
+    def _overall(self) -> ScalePriors:
         """Return the priors for any subset of the overall directions."""
         subsets = np.array(list(product((0.0, 1.0), repeat=self.n_overall)))
         chances = np.repeat(_TERM_CHANCES, len(subsets) - 1) / (len(subsets) - 1)
         scales = [subsets[:1], *(scale * subsets[1:] for scale in _TERM_SCALES)]
-        return Priors(np.r_[_ABSENT, (1 - _ABSENT) * chances], np.vstack(scales))
+        return ScalePriors(np.r_[_ABSENT, (1 - _ABSENT) * chances], np.vstack(scales))
 
-    def _local(self, pieces: Array) -> Priors:
+    def _local(self, pieces: Array) -> ScalePriors:
         """Return the priors for a bias in one piece of the old model, or along one column."""
         head, lines = np.zeros((2, self.n_overall)), np.ones(min(self._n_lines, _MOST_LINES))
         scales = [head, np.outer(_ONE_PIECE_SHARES, pieces), np.outer(_TERM_SCALES, lines)]
         # Pieces and lines get a half each, and a large piece is the likelier suspect.
         by_piece = np.outer([0.5, 0.5], pieces / pieces.sum())
         chances = [head, by_piece, np.outer(_TERM_CHANCES, lines / lines.sum())]
-        return Priors(np.hstack(chances) * (1 - _ABSENT) / 2, np.hstack(scales))
+        return ScalePriors(np.hstack(chances) * (1 - _ABSENT) / 2, np.hstack(scales))
 
 
 def _standardised(directions: Array, terms: Array, least: float) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from repairkit.model.targets import gain
 from repairkit.uplift.biases import Biases
 from repairkit.uplift.corrections import Correction
 from repairkit.uplift.experiment import Experiment
-from repairkit.uplift.features import Features, Rows
+from repairkit.uplift.features import RowFeatures, Rows
 from repairkit.uplift.payoffs import Uncertain, mean_of
 from repairkit.uplift.posterior import posterior
 from repairkit.uplift.scored import ScoredExperiment
@@ -48,7 +48,7 @@ class DefaultCorrection(Correction):
         self._error = float(max(measured, np.sqrt(scatter) / _LARGEST_BIAS)) or 1.0
         self._coefs, self._derivative = self._solve(self._gram, self._moment, self._error)
 
-    def predict(self, features: Features) -> Array:
+    def predict(self, features: RowFeatures) -> Array:
         """Return the new effects."""
         return features.reference + self.scored.basis.combine(self._coefs, features)
 

@@ -15,7 +15,7 @@ BLOCK_ROWS = 1024
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class RowFeatures:
     """Arrays whose last axis counts people.
 
     Attributes

@@ -15,7 +15,7 @@ from repairkit.validation import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Priors:
+class ScalePriors:
     """K priors for the first few coefficients: their chances, and (K, terms) scales."""
 
     chances: Array
@@ -23,7 +23,7 @@ class Priors:
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class CoefPosterior:
     """The log marginal likelihood, the mean and the covariance. Leading axes count likelihoods.
 
     The covariance is also the derivative of the mean in the score.
@@ -34,15 +34,17 @@ class Posterior:
     covariance: Array
 
 
-def posterior(precision: Array, score: Array, joint: Sequence[Priors], single: Priors) -> Posterior:
+def posterior(
+    precision: Array, score: Array, joint: Sequence[ScalePriors], single: ScalePriors
+) -> CoefPosterior:
     """Average over every combination of the priors.
 
     Parameters
     ----------
     precision, score : ndarray of shapes (..., terms, terms) and (..., terms)
-    joint : sequence of Priors
+    joint : sequence of ScalePriors
         For each part in turn. A row of scales switches on all of its terms together.
-    single : Priors
+    single : ScalePriors
         For a last part with at most one term. Here the chances have the shape of the scales, and
         what they leave of 1 is the chance of no term.
     """
@@ -80,10 +82,10 @@ def posterior(precision: Array, score: Array, joint: Sequence[Priors], single: P
     mixed = average(log_weights, means)
     within = np.einsum("...k,...kij->...ij", mixed.weights, covariances)
     total = np.logaddexp.reduce(log_weights, axis=-1)
-    return Posterior(total, mixed.mean, within + mixed.spread().dense())
+    return CoefPosterior(total, mixed.mean, within + mixed.spread().dense())
 
 
-def _at_most_one_term(precision: Array, score: Array, priors: Priors) -> Posterior:
+def _at_most_one_term(precision: Array, score: Array, priors: ScalePriors) -> CoefPosterior:
     ratios = priors.scales**2 * np.diagonal(precision, axis1=-2, axis2=-1)[..., None, :]
     variances = priors.scales**2 / (1 + ratios)
     means = variances * score[..., None, :]
@@ -95,7 +97,7 @@ def _at_most_one_term(precision: Array, score: Array, priors: Priors) -> Posteri
     mean = (weights * means).sum(axis=-2)
     covariance = -mean[..., :, None] * mean[..., None, :]
     np.einsum("...ii->...i", covariance)[...] += (weights * (variances + means**2)).sum(axis=-2)
-    return Posterior(np.log(total) + peak, mean, covariance)
+    return CoefPosterior(np.log(total) + peak, mean, covariance)
 
 
 def _times(matrix: Array, vector: Array) -> Array:

@@ -9,7 +9,7 @@ from repairkit.tables.reading.sample import ready_to_fit
 from repairkit.tables.validity import too_few_events
 from repairkit.uplift.encoding import Covariates, Encoding
 from repairkit.uplift.experiment import Experiment
-from repairkit.uplift.features import Features
+from repairkit.uplift.features import RowFeatures
 from repairkit.uplift.log_model import LogModel
 from repairkit.uplift.randomisation import require_randomised
 from repairkit.uplift.reading import as_experiment, read_outcomes
@@ -52,11 +52,11 @@ class Preparation:
             *(self.log_model.unreached(covariates) if self.log_model else ()),
         ]
 
-    def features(self, covariates: Covariates, reference: Array) -> Features:
+    def features(self, covariates: Covariates, reference: Array) -> RowFeatures:
         """Return what is known about any people with the experiment's columns."""
         log = self.log_model
         logged = np.empty((0, len(reference))) if log is None else log.predict(covariates)
-        return Features(self.encoding(covariates), self.encoding.sources, reference, logged)
+        return RowFeatures(self.encoding(covariates), self.encoding.sources, reference, logged)
 
 
 def _require_units(experiment: Experiment) -> None:

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from repairkit.uplift.corrections import Correction
-from repairkit.uplift.features import Features
+from repairkit.uplift.features import RowFeatures
 from repairkit.uplift.predictions import predict_effects
 from repairkit.uplift.scored import ScoredExperiment
 from repairkit.validation import Array
@@ -42,7 +42,7 @@ class RegressorCorrection(Correction):
             copy.fit(self._table(scored.features.take(rows)), target[rows], **options)
             self.regressors.append(copy)
 
-    def predict(self, features: Features) -> Array:
+    def predict(self, features: RowFeatures) -> Array:
         """Return the new effects."""
         return np.asarray(self._predict_each(features).mean(axis=0))
 
@@ -50,12 +50,12 @@ class RegressorCorrection(Correction):
     def by_fold(self) -> Array:
         return self._predict_each(self.scored.features)
 
-    def _predict_each(self, features: Features) -> Array:
+    def _predict_each(self, features: RowFeatures) -> Array:
         table, rows = self._table(features), len(features)
         changes = [predict_effects(each, table, rows, "correction") for each in self.regressors]
         return features.reference + np.array(changes)
 
-    def _table(self, features: Features) -> Any:
+    def _table(self, features: RowFeatures) -> Any:
         basis = self.scored.basis
         return self._as_table(np.vstack([features.columns, basis.standardised(features)[0]]).T)
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from repairkit.model.targets import gain
 from repairkit.uplift.default_correction import DefaultCorrection
 from repairkit.uplift.encoding import Covariates
-from repairkit.uplift.features import Features
+from repairkit.uplift.features import RowFeatures
 from repairkit.uplift.predictions import predict_effects
 from repairkit.uplift.preparation import Preparation
 from repairkit.uplift.reading import as_experiment, read_outcomes
@@ -233,7 +233,7 @@ class ModelRepair(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
 
-    def _features(self, X: Any) -> Features:
+    def _features(self, X: Any) -> RowFeatures:
         check_is_fitted(self)
         covariates = Covariates(X, "new")
         return self._prepared.features(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from repairkit.uplift.baseline import fit_baseline
 from repairkit.uplift.basis import Basis
 from repairkit.uplift.experiment import Experiment
-from repairkit.uplift.features import Features
+from repairkit.uplift.features import RowFeatures
 from repairkit.validation import Array
 
 
@@ -19,7 +19,7 @@ class ScoredExperiment:
     """The rows, their folds, and for each row a score whose mean is its true effect."""
 
     experiment: Experiment
-    features: Features
+    features: RowFeatures
     folds: list[NDArray[np.intp]]
     basis: Basis
     baseline_coefs: Array
@@ -27,7 +27,9 @@ class ScoredExperiment:
     scores: Array
 
     @classmethod
-    def of(cls, experiment: Experiment, features: Features, generator: np.random.Generator) -> Self:
+    def of(
+        cls, experiment: Experiment, features: RowFeatures, generator: np.random.Generator
+    ) -> Self:
         """Score each row against a baseline from the other folds."""
         folds, basis = experiment.folds(generator), Basis(features)
         coefs, baseline = fit_baseline(basis, features, experiment, folds)

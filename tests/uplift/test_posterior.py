@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from repairkit.uplift.posterior import Priors, posterior
+from repairkit.uplift.posterior import ScalePriors, posterior
 
 SIZE = 6
 
@@ -15,10 +15,12 @@ def problem(seed):
     rng = np.random.default_rng(seed)
     design = rng.normal(size=(12, SIZE))
     joint = [
-        Priors(rng.dirichlet(np.ones(3)), rng.random((3, width)) * (rng.random((3, width)) < 0.7))
+        ScalePriors(
+            rng.dirichlet(np.ones(3)), rng.random((3, width)) * (rng.random((3, width)) < 0.7)
+        )
         for width in (SIZE, 2)
     ]
-    single = Priors(rng.random((2, 4)) / 10, 3 * rng.random((2, 4)))
+    single = ScalePriors(rng.random((2, 4)) / 10, 3 * rng.random((2, 4)))
     return design.T @ design, 5 * rng.normal(size=SIZE), joint, single
 
 

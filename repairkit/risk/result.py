@@ -41,7 +41,9 @@ def ratio_replicates(sums: Array, masses: Array) -> Array:
     Importance weights average 1, so the ratio costs little, and it makes a constant loss exact.
     """
     ratio = sums.sum(axis=1, keepdims=True) / masses.sum()
-    replicates: Array = ratio + (sums - ratio * masses) / masses.mean()
+    # An infinite figure, such as the width of an interval on very few draws, stays infinite.
+    finite = np.where(np.isinf(ratio), 0.0, ratio)
+    replicates: Array = ratio + (sums - finite * masses) / masses.mean()
     return replicates
 
 

@@ -14,7 +14,7 @@ from repairkit.risk.hidden_randomness import RandomSources
 from repairkit.risk.integrand import Integrand
 from repairkit.risk.lattice_sizes import TAIL_TOLERANCE
 from repairkit.risk.ray_search import QUICK, find_events
-from repairkit.risk.result import UNSEEN, Risk, mean_and_error, standard_error, status_of, summarise
+from repairkit.risk.result import UNSEEN, Risk, mean_and_error, status_of, summarise
 from repairkit.risk.survey import survey
 from repairkit.risk.tilt_mixture import SupportsTilts, TiltMixture
 from repairkit.risk.trial import Trial
@@ -71,7 +71,8 @@ def sample_tilted(trial: Trial, rtol: float, max_draws: int, rng: np.random.Gene
     while True:
         fitted, gain = _draw_round(integrand, mixture, size, sums, largest, rng)
         estimates = sums.estimates(integrand.tails)
-        excess = standard_error(estimates) / np.maximum(rtol * abs(estimates.mean(axis=1)), 1e-300)
+        means, errors = mean_and_error(estimates)
+        excess = errors / np.maximum(rtol * np.abs(means), 1e-300)
         worst = excess[integrand.precise].max(initial=0)
         # By what factor the variance must still fall.
         wanted = max(worst**2, 2.0 * bool(largest.heavy_figures()))

@@ -197,3 +197,9 @@ def test_a_decision_rule_with_its_own_generator_is_refused(chance):
 
     with pytest.raises(ValueError, match=r"randomness or memory of its own.*history\.rng"):
         figures(RepairPipeline(policy=AdaptiveCapped(rule)), SMALL)
+
+
+def test_an_interval_that_is_infinite_has_an_infinite_mean_width():
+    pipeline = RepairPipeline(policy=AdaptiveCapped(four_steps))
+    found = figures(pipeline, SMALL.replace(n=0, k=2), rtol=0.05, level=0.95)
+    assert (found["interval_width"], found["coverage"]) == (np.inf, pytest.approx(1))

@@ -10,8 +10,8 @@ from repairkit.model.vector_evidence import VectorEvidence
 from repairkit.validation import Values
 from repairkit.variance.guard import guarded
 
-#: The slope of a learner that jumps is taken over this many standard errors to each side. The
-#: bias grows with its square, and the noise with its inverse.
+#: The slopes of a learner of many effects that jumps are taken over this many standard errors to
+#: each side. The bias grows with its square, and the noise with its inverse.
 _JUMP_SPAN = 0.5
 #: Many effects are moved together, in this many random patterns of signs. One is exact for an
 #: elementwise rule with independent errors.
@@ -37,18 +37,15 @@ class MoveFromExperiment:
         The fitted learner.
     evidence : Evidence
         What it was fitted on.
-    smooth_jumps : bool
-        Whether a learner that jumps counts as continuous, with its slope taken over a wide step.
-        Without that only the plug-in estimate applies, which is −(a − M)² and so never positive.
     """
 
     prespecified = False
 
-    def __init__(self, learner: Any, evidence: Evidence, *, smooth_jumps: bool) -> None:
+    def __init__(self, learner: Any, evidence: Evidence) -> None:
         self._learner, self._evidence = learner, guarded(evidence)
         self.coef_: Values = learner.fitted_coef()
         self.withheld_: bool = learner.withheld_
-        self.continuous: bool = learner.continuous or smooth_jumps
+        self.continuous: bool = learner.continuous
 
     def jacobian(self, evidence: VectorEvidence) -> Jacobian:
         slopes: Jacobian = self._learner.jacobian(self._evidence)
@@ -65,21 +62,16 @@ class MoveFromExperiment:
         return coef
 
     def derivative(self, evidence: Evidence) -> Values:
-        if self._learner.continuous:
-            slope: Values = self._learner.derivative(self._evidence)
-            return slope - 1
-        step = _JUMP_SPAN * np.where(evidence.has_experiment, evidence.experimental_se, 1.0)
-        above, below = (
-            self.repair(evidence.replace(experimental_coef=coef, check_input=False))
-            for coef in (evidence.experimental_coef + step, evidence.experimental_coef - step)
-        )
-        return (above - below) / (2 * step) - 1
+        slope: Values = self._learner.derivative(self._evidence)
+        return slope - 1
 
 
 def pessimism_of_plug_in(learner: Any, evidence: VectorEvidence) -> Values:
     """Return 2·tr(W(I − J)Σ) for a learner of many effects that jumps, from wide steps.
 
-    The plug-in estimate of the gain over M falls short by that much.
+    The plug-in estimate of the gain over M falls short by that much. That bias stays as effects
+    are added, while the noise of this correction averages out. With one effect the noise is the
+    larger, so there the plug-in estimate stands.
     """
     noise, importance = evidence.pairs.noise, evidence.pairs.importance
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (_SIGN_PATTERNS, len(importance)))

@@ -172,9 +172,7 @@ class Assessor(Estimator, ABC):
                 f"{self!r} cannot estimate the gain over the experiment alone. Use SteinOrPlugIn, "
                 "Stein, PlugIn or Posterior, with target='gain'."
             )
-        # A wide step gives a noisy slope, so only an estimate that is clipped may use one.
-        move = MoveFromExperiment(learner, self.evidence_, smooth_jumps=self.stays_in_interval)
-        return from_experiment(self.evidence_), move
+        return from_experiment(self.evidence_), MoveFromExperiment(learner, self.evidence_)
 
     def _unless_withheld(self, evidence: Evidence, learner: FittedLearner) -> Values | None:
         """Return the estimate, or None if either rule rests on what the data contradict."""

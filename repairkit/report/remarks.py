@@ -36,6 +36,11 @@ def notes(found: Findings) -> Iterator[str]:
                 "The repair is the experiment's own estimate, so harm cannot show: a harmful "
                 "repair comes out as inconclusive."
             )
+    if found.against == "experiment" and "PlugIn" in found.method and np.any(found.estimate):
+        yield (
+            "The estimate of this gain takes the experiment as exact, so it is never positive. "
+            "Go by its interval."
+        )
     if evidence.adaptive:
         yield "Sampling was adaptive, so the intervals are widened to hold under optional stopping."
 

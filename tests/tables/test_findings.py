@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from repairkit import (
     Bounds,
@@ -117,26 +118,44 @@ def test_stein_is_unbiased_for_the_gain_over_the_experiment(learner, h):
     assert np.mean(report.gain_interval.covers(gains)) > 0.94
 
 
-@pytest.mark.parametrize("h", [0, 0.1, 0.25, 0.5])
-def test_a_learner_that_jumps_gets_an_estimate_of_the_right_sign(h):
-    report, gains, unit = against_experiment(learners.PreTest(), assessors.PooledQ(), h)
-    # Clipping to the interval leaves some bias. The plug-in estimate's is 1.4 at h = 0.
-    assert np.mean(report.estimate - gains) == pytest.approx(0, abs=0.7 * unit)
-    assert np.sign(np.mean(report.estimate)) == np.sign(np.mean(gains))
+def test_a_learner_that_jumps_gets_the_plug_in_estimate_and_says_so():
+    pipeline = RepairPipeline(learners.PreTest(), assessors.PooledQ())
+    evidence = summary(observational_coef=1, observational_variance=99, experimental_variance=100)
+    evidence = evidence.replace(bounds=Bounds(contamination=9))
+    report = pipeline.fit(evidence).assess(against="experiment")
+    # The two estimates are pooled with weights 4 and 1.
+    assert (report.method, report.estimate) == ("PlugIn", pytest.approx(-(0.8**2)))
+    assert "never positive" in flat(report)
 
 
 @pytest.mark.parametrize("bias", [0, 3])
-@pytest.mark.parametrize("rule", [Halfway(), learners.PreTest()], ids=repr)
-def test_the_gain_over_the_experiment_with_many_effects(rule, bias):
+def test_the_gain_over_the_experiment_with_many_effects(bias):
     theta = np.linspace(0, 2, 8)
     scenario = VectorScenario(theta=theta, bias=np.full(8, bias), experimental_se=np.ones(8))
     evidence = FixedDirect().fit(scenario).sample(2000, 0)
-    report = RepairPipeline(learners.Each(rule)).fit(evidence).assess(against="experiment")
+    report = RepairPipeline(learners.Each(Halfway())).fit(evidence).assess(against="experiment")
     gains = np.mean((theta - evidence.experimental_coef) ** 2 - (theta - report.coef) ** 2, axis=1)
-    assert np.mean(report.estimate - gains) == pytest.approx(
-        0, abs=0.06 if rule.continuous else 0.2
-    )
+    assert np.mean(report.estimate - gains) == pytest.approx(0, abs=0.06)
     assert np.mean(report.gain_interval.covers(gains)) > 0.93
+
+
+@pytest.mark.parametrize("bias", [0, 1, 3])
+def test_many_effects_that_jump_get_the_mean_that_wide_steps_imply(bias):
+    def move(gap):
+        return np.where(np.abs(gap) <= 2, -gap, 0)
+
+    rule = learners.FunctionLearner(
+        lambda e: e.experimental_coef + move(e.experimental_coef - e.reference)
+    )
+    scenario = VectorScenario(theta=np.zeros(400), bias=bias, experimental_se=1.0)
+    evidence = FixedDirect().fit(scenario).sample(100, 0)
+    report = RepairPipeline(rule).fit(evidence).assess(against="experiment")
+    noise = stats.norm.ppf(np.arange(0.5, 10**5) / 10**5)
+    gap = noise + bias
+    expected = np.mean(-(move(gap) ** 2) - 2 * (move(gap + 0.5) - move(gap - 0.5)))
+    assert report.estimate.mean() == pytest.approx(expected, abs=4 * stats.sem(report.estimate))
+    # A step of ±1/2 adds a variance of 1/12 to M, which is all that parts it from the true gain.
+    assert expected == pytest.approx(np.mean(noise**2 - (noise + move(gap)) ** 2), abs=1 / 12)
 
 
 def test_the_experiment_gains_nothing_over_itself():

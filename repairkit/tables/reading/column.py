@@ -78,6 +78,13 @@ class Column:
         """Return up to about a thousand evenly spaced values."""
         return self.values[:: len(self.values) // 1024 + 1]
 
+    @cached_property
+    def values_seen(self) -> NDArray[Any]:
+        """The distinct values of a `glimpse`, in order."""
+        # On so few integers np.unique, which hashes them, takes several times as long.
+        values = np.sort(self.glimpse())
+        return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
+
     def typical_value(self) -> float:
         """Return a value of the column that is near its median."""
         values = np.sort(self.glimpse())
@@ -94,7 +101,7 @@ class Column:
 
     @cached_property
     def _has_only_ends(self) -> bool:
-        if len(np.unique(self.glimpse())) > 2:
+        if len(self.values_seen) > 2:
             return False
         low, high = self.ends
         are_adjacent = self.values.dtype.kind != "f" and int(high) - int(low) <= 1

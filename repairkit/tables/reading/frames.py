@@ -17,28 +17,27 @@ class FrameReader:
 
     def __init__(self, frame: Any, sample: str) -> None:
         self.sample = sample
-        # Only pandas has an index, and allows a name twice, which narwhals refuses.
-        self._index_names, self._repeated = [], []
-        if isinstance(frame, pd.DataFrame):
-            self._index_names = list(frame.index.names)
-            if not frame.columns.is_unique:
-                is_repeated = frame.columns.duplicated(keep=False)
-                self._repeated, frame = list(frame.columns[is_repeated]), frame.loc[:, ~is_repeated]
-        self._frame: nw.DataFrame[Any] = nw.from_native(frame, pass_through=True)
-        if not isinstance(self._frame, nw.DataFrame):
+        # narwhals refuses a name that pandas holds twice, and takes longer to wrap a small frame
+        # than we take to read it. So a pandas column is wrapped only if its dtype needs it.
+        is_pandas = isinstance(frame, pd.DataFrame)
+        self._frame = frame if is_pandas else nw.from_native(frame, pass_through=True)
+        if not isinstance(self._frame, pd.DataFrame | nw.DataFrame):
             advice = "; call collect() first" if isinstance(self._frame, nw.LazyFrame) else ""
             raise TypeError(
                 f"The {sample} sample must be a pandas or polars DataFrame, or an Arrow table; "
                 f"got {type(frame).__name__}{advice}."
             )
-        self.names: list[Hashable] = list(self._frame.columns)
+        self.names: list[Hashable] = frame.columns.tolist() if is_pandas else self._frame.columns
 
     def read(self, name: Hashable) -> Column:
         """Return a column as numbers if it holds numbers, and else as labels."""
         series = self._series(name)
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
+            return Column(self.sample, name, series.values, is_integer=series.dtype.kind in "iu")
+        series = nw.from_native(series, series_only=True)
         dtype = series.dtype
         if not (dtype.is_numeric() or dtype.is_boolean()):
-            column = self.read_labels(name)
+            column = self._labels(name, series)
             return column if column.is_declared_category else column.as_numbers()
         if isinstance(dtype, nw.Decimal | nw.Int128) or (
             dtype.is_boolean() and series.null_count()
@@ -52,31 +51,37 @@ class FrameReader:
 
     def read_labels(self, name: Hashable) -> Column:
         """Return a column as labels, whatever it holds. Large integers stay distinct."""
-        series = self._series(name)
+        return self._labels(name, nw.from_native(self._series(name), series_only=True))
+
+    def _labels(self, name: Hashable, series: nw.Series[Any]) -> Column:
         try:
             codes, labels = _factorize(series)
         except (TypeError, NotImplementedError):
             raise Column(self.sample, name, np.empty(0)).error(
                 "holds lists or other compound values; it needs one number or label in each row."
             ) from None
-        is_category = series.dtype in (nw.Categorical, nw.Enum)
+        dtype = series.dtype
+        is_category = isinstance(dtype, nw.Categorical | nw.Enum)
         codes, labels = merge_spellings(codes, labels)
         column = Column(self.sample, name, codes, labels, is_declared_category=is_category)
-        if series.dtype.is_float() or is_category:
-            _refuse_rounded_labels(column, np.float32 if series.dtype == nw.Float32 else np.float64)
+        if dtype.is_float() or is_category:
+            _refuse_rounded_labels(column, np.float32 if dtype == nw.Float32 else np.float64)
         return column
 
-    def _series(self, name: Any) -> nw.Series[Any]:
-        if count := self._repeated.count(name):
+    def _series(self, name: Any) -> Any:
+        """Return a column of pandas or of narwhals."""
+        count = self.names.count(name)
+        if not count:
+            raise ValueError(f"The {self.sample} sample has no column {name!r}. {self._hint(name)}")
+        if count > 1:
             raise ValueError(
                 f"The {self.sample} sample has {count} columns named {name!r}; rename all but one."
             )
-        if name not in self.names:
-            raise ValueError(f"The {self.sample} sample has no column {name!r}. {self._hint(name)}")
-        return self._frame.get_column(name)
+        frame = self._frame
+        return frame[name] if isinstance(frame, pd.DataFrame) else frame.get_column(name)
 
     def _hint(self, name: Hashable) -> str:
-        if name in self._index_names:
+        if isinstance(self._frame, pd.DataFrame) and name in self._frame.index.names:
             return "It is in the index; call reset_index() first."
         spellings = {str(found).casefold(): found for found in self.names}
         if nearest := get_close_matches(str(name).casefold(), spellings, n=1, cutoff=0.5):

@@ -13,6 +13,8 @@ _TRUTH_VALUES = {"yes": "1", "true": "1", "no": "0", "false": "0"}
 #: and the decimals of a whole number. Each line is one label.
 _IDLE_SPACE = re.compile(r" (?:(?<!\d )|(?!\d))")
 _WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0$", re.MULTILINE)
+#: Among words set between spaces: a blank one, and those whose key is not their lower case.
+_RESPELT = ("  ", ".0 ", *(f" {word} " for word in _TRUTH_VALUES))
 
 
 def label_keys(labels: list[Any]) -> list[str]:
@@ -45,6 +47,8 @@ def merge_spellings(codes: NDArray[Any], labels: list[Any]) -> tuple[NDArray[Any
         return codes, labels
     if kinds != {str}:
         labels = [at.decode(errors="replace") if isinstance(at, bytes) else at for at in labels]
+    elif _have_one_spelling(labels):
+        return codes, labels
     labels = _tidy(labels)
     keys = np.array(label_keys(labels), dtype=object)
     keys[keys == ""] = None
@@ -54,6 +58,16 @@ def merge_spellings(codes: NDArray[Any], labels: list[Any]) -> tuple[NDArray[Any
     _, firsts = np.unique(merged, return_index=True)
     # Code −1 picks the last entry, and so stays −1.
     return np.append(merged, -1)[codes], [labels[at] for at in firsts if merged[at] >= 0]
+
+
+def _have_one_spelling(texts: list[str]) -> bool:
+    """Return True if one pass shows that no two of these have one key, as for most IDs."""
+    whole = " ".join(["", *texts, ""])
+    if not (whole.isascii() and whole.isprintable()) or whole.count(" ") > len(texts) + 1:
+        return False
+    lower = whole.lower()
+    has_one_case = whole == lower or whole == whole.upper()
+    return has_one_case and not any(sign in lower for sign in _RESPELT)
 
 
 def _tidy(labels: list[Any]) -> list[Any]:

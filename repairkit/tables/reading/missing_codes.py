@@ -62,7 +62,7 @@ def _looks_like_code(value: Any) -> bool:
 
 def _deserves_sorting(column: Column) -> bool:
     """Return False for most large columns, at the cost of a pass or two."""
-    seen = np.unique(column.glimpse()).astype(float)
+    seen = column.values_seen.astype(float)
     if len(seen) <= 3:
         return column.two_values() is None
     inner_range = seen[-2] - seen[1]

@@ -80,9 +80,9 @@ def refuse_identifier(column: Column) -> None:
 
 
 def _avoids_repeats(column: Column) -> bool:
-    values, glimpse = column.values, column.glimpse()
-    if len(np.unique(glimpse)) < len(glimpse):
+    if len(column.values_seen) < len(column.glimpse()):
         return False
+    values = column.values
     rows, span = len(values), int(values.max()) - int(values.min()) + 1
     is_crowded = rows**2 > 2 * _ID_COLLISIONS * span or span == rows >= _ID_COLLISIONS
     return is_crowded and bool(np.diff(np.sort(values)).all())

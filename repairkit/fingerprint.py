@@ -5,17 +5,18 @@ import hashlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from repairkit.installed import CORE_PACKAGES, is_installed
 
-#: Attributes that say nothing about behaviour: what Python, pickle and notebooks note on a class,
-#: and the global random state that every frozen scipy distribution holds.
+#: Attributes that say nothing about behaviour: what Python, pickle, notebooks and scikit-learn note
+#: on a class, and the global random state that every frozen scipy distribution holds.
 _IGNORED = frozenset(
     {"__dict__", "__weakref__", "__slotnames__", "__annotations__", "_abc_impl"}
     | {"__firstlineno__", "__static_attributes__", "_random_state"}
+    | {"set_fit_request", "set_predict_request"}
 )
 #: Keeps the walk well inside Python's limit on recursion.
 _MAX_DEPTH = 120
@@ -100,7 +101,7 @@ class Fingerprint:
                 named.append(cell.cell_contents)
         if version is None:
             yield vars(function)
-            reads, scope = dict.fromkeys(_names_read(function.__code__)), function.__globals__
+            reads, scope = _names_read(function.__code__), function.__globals__
             named += [scope[name] for name, is_global in reads if is_global and name in scope]
             followed = set()
             # The list grows, so that package.module.helper is followed to its end.
@@ -146,10 +147,13 @@ class Fingerprint:
         return f"{module_name} {getattr(sys.modules.get(package), '__version__', '')}"
 
 
-def _names_read(code: CodeType) -> Iterator[tuple[str, bool]]:
-    """Yield each name, and whether it is a global: ``evidence.k`` is not a notebook's ``k``."""
+@lru_cache(maxsize=1024)
+def _names_read(code: CodeType) -> tuple[tuple[str, bool], ...]:
+    """Return each name, and whether it is a global: ``evidence.k`` is not a notebook's ``k``."""
+    reads: list[tuple[str, bool]] = []
     for step in dis.get_instructions(code):
         if step.opcode in dis.hasname:
-            yield step.argval, step.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+            reads.append((step.argval, step.opname in ("LOAD_GLOBAL", "LOAD_NAME")))
         elif isinstance(step.argval, CodeType):
-            yield from _names_read(step.argval)
+            reads += _names_read(step.argval)
+    return tuple(dict.fromkeys(reads))

@@ -397,7 +397,7 @@ class Evidence(FieldStore):
 
     def each_draw(self) -> Iterator[Self]:
         """Yield the draws of a batch one by one, more quickly than indexing would."""
-        fields, first = self._fields_of_draws(), self[0]._given
+        fields, first = self._fields_of_draws(), self._given | {"simulated": True}
         for values in zip(*fields.values(), strict=True):
             draw = object.__new__(type(self))
             draw._store(first | dict(zip(fields, values, strict=True)), check_input=False)

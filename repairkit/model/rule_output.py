@@ -32,5 +32,7 @@ def check_finite(rule: object, method: str, values: Values) -> Values:
 
 def agree(one: Values, other: Values) -> bool:
     """Return whether two outputs are equal but for rounding."""
+    if np.array_equal(one, other):
+        return True
     scale = np.max(np.abs(other), where=np.isfinite(other), initial=0)
     return np.allclose(one, other, rtol=1e-7, atol=1e-12 * scale, equal_nan=True)

@@ -12,6 +12,8 @@ def check_shape(rule: object, method: str, output: Any, shape: tuple[int, ...]) 
     values = np.asarray(output)
     if values.dtype.kind not in "biuf":
         raise TypeError(f"{rule!r}.{method} must return real numbers; got {output!r:.80}.")
+    if not shape and values.size == 1:
+        values = values.reshape(())
     if values.shape != shape:
         raise ValueError(
             f"{rule!r}.{method} must return one value for each draw, with shape "

@@ -5,7 +5,7 @@ answers, so a user's rule is tried both ways before the engine relies on it.
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from itertools import islice
@@ -62,12 +62,18 @@ def needs_single_draws(rule: object, respond: Respond, probe: Evidence) -> bool:
     sources = RandomSources(rule)
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         batch = None if sources.may_make_its_own else _attempt(respond, _watched(probe))
-        singles = _answers(respond, probe, _PROBE_DRAWS if batch is None else _SPOT_CHECKS)
+        count = _PROBE_DRAWS if batch is None else _SPOT_CHECKS
+        singles = _answers(respond, islice(probe.each_draw(), count))
+        if not singles:
+            # A rule that indexes its arrays takes no scalars, but must not mix draws either.
+            ones = _answers(respond, (probe[at : at + 1] for at in range(count)))
+            singles = {at: answer[0] for at, answer in ones.items()}
         chosen, answers = list(singles), np.array(list(singles.values()))
         batch = _attempt(respond, probe[chosen]) if batch is None else batch[chosen]
         # A rule that refuses every draw is left for the engine, which will report why.
         agrees = not chosen or _same(batch, answers)
-        repeats = agrees or _same([_attempt(respond, probe[at]) for at in chosen], answers)
+        again = {} if agrees else _answers(respond, (probe[at] for at in chosen))
+        repeats = not again or _same(list(again.values()), answers)
     name = type(rule).__name__
     if sources.were_used() or not repeats:
         raise ValueError(
@@ -102,9 +108,9 @@ def _attempt(respond: Respond, evidence: Evidence) -> Array | None:
     return None
 
 
-def _answers(respond: Respond, probe: Evidence, count: int) -> dict[int, Array]:
-    """Return the answers to the first draws, one at a time, without those that are refused."""
-    attempts = enumerate(_attempt(respond, draw) for draw in islice(probe.each_draw(), count))
+def _answers(respond: Respond, draws: Iterable[Evidence]) -> dict[int, Array]:
+    """Return the answers to some draws, by position, without those that are refused."""
+    attempts = enumerate(_attempt(respond, draw) for draw in draws)
     return {at: answer for at, answer in attempts if answer is not None}
 
 

@@ -105,6 +105,26 @@ def test_a_vectorised_rule_is_run_in_batches(repair):
         assert measure(FunctionLearner(repair))["learning_mse"] > 0
 
 
+def test_an_array_of_one_number_is_an_answer_to_one_data_set():
+    def repair(e):
+        means = np.atleast_1d(e.experimental_coef)
+        return means if np.all(abs(means) > 2 * SE) else 0 * means
+
+    with pytest.warns(DrawByDrawWarning):
+        assert_close(measure(FunctionLearner(repair)), "learning_mse", quadrature(gate))
+
+
+def test_a_rule_that_takes_only_batches_may_not_mix_their_draws():
+    def gated(e, summary=lambda flags: flags):
+        means = e.experimental_coef.copy()
+        means[summary(abs(means) <= 2 * SE)] = 0
+        return means
+
+    assert_close(measure(FunctionLearner(gated)), "learning_mse", quadrature(gate))
+    with pytest.warns(DrawByDrawWarning), pytest.raises(TypeError, match="item assignment"):
+        measure(FunctionLearner(lambda e: gated(e, np.all)))
+
+
 def test_the_evaluator_says_once_that_vectorising_is_faster():
     pipeline = RepairPipeline(FunctionLearner(lambda e: gate(e.experimental_coef)), PlugIn())
     grid = {"h": [0, 0.5], "m": [4096], "n": [4096], "k": [16, 64]}

@@ -149,6 +149,7 @@ def test_a_code_for_a_missing_value_is_refused_in_any_row(name, codes, read):
         rng.choice([0, 9.99, 99.99], 5000, p=[0.9, 0.09, 0.01]),
         rng.choice([0, 5, 20, 10_000], 5000, p=[0.9, 0.07, 0.028, 0.002]),
         rng.integers(-1, 2, 5000),
+        np.resize([0, 1, 7], 5000),
         rng.choice([5, 6, 7, 8, 9], 5000, p=[0.6, 0.3, 0.06, 0.03, 0.01]),
         rng.integers(0, 100, 5000),
         rng.normal(8, 3, 5000).round(),
@@ -233,3 +234,15 @@ def test_yes_in_one_table_is_true_in_the_other(fit, log, experiment):
     typed = experiment.assign(old=np.where(experiment.old, "Yes", "No"))
     found, clean = (fit(log, table, covariates=["old"]) for table in (typed, experiment))
     assert figures(found) == pytest.approx(figures(clean))
+
+
+@pytest.mark.parametrize(("treated", "effect"), [("aBx", -3), ("AbX", 3)])
+def test_arms_that_only_their_case_tells_apart(treated, effect):
+    table = pd.DataFrame({"t": ["aBx", "AbX"] * 4, "y": [0, 3, 1, 4, 2, 5, 4, 7]})
+    evidence = Evidence.from_frames(table, table, treatment="t", outcome="y", treated=treated)
+    assert evidence.experimental_coef == pytest.approx(effect)
+
+
+def test_two_such_codes_leave_the_other_labels_matched_between_tables():
+    some, more = (reader(["North", "qRs", *rest]).read("x") for rest in ([], ["aBx", "AbX"]))
+    assert more.keys == [*some.keys, "aBx", "AbX"]

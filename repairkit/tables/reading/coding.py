@@ -7,7 +7,7 @@ import numpy as np
 
 from repairkit.tables.reading.column import Column, quote
 from repairkit.tables.reading.frames import FrameReader
-from repairkit.tables.reading.labels import label_key
+from repairkit.tables.reading.labels import label_keys
 from repairkit.tables.reading.missing_codes import refuse_missing_codes
 from repairkit.tables.reading.screening import refuse_misread_labels
 
@@ -68,10 +68,10 @@ def code_treatment(column: Column, treated: Any) -> tuple[Column, Any]:
             f"has {len(labels):,} labels ({quote(labels)}), but a labelled treatment must have "
             "two. Keep two arms, or give a numeric dose and leave out treated=."
         )
-    keys = list(map(label_key, labels))
-    if treated is None or label_key(treated) not in keys:
+    *keys, wanted = label_keys([*labels, treated])
+    if treated is None or wanted not in keys:
         raise column.error(
             f"has the labels {quote(labels)}. Name the treated one with treated=; got {treated!r}."
         )
-    position = keys.index(label_key(treated))
+    position = keys.index(wanted)
     return column.with_numbers(values == position), labels[1 - position]

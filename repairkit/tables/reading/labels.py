@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ def label_keys(labels: list[Any]) -> list[str]:
     """Return what is left of each label without its spacing, case and type. A blank gives "".
 
     So 7, 7.0 and " 7" have one key, and so have 1, True and "Yes". "007" and "7.10" are codes, and
-    keep their digits. If case is all that tells codes apart, each is its own key.
+    keep their digits. Codes that only their case tells apart are their own keys.
     """
     texts = _tidy(list(map(str, labels)))
     # One pass over one text is far faster than a pass for each of a million labels.
@@ -29,7 +30,8 @@ def label_keys(labels: list[Any]) -> list[str]:
     keys = (_WHOLE_NUMBER.sub(r"\1", lines) if ".0" in lines else lines).split("\n")[: len(texts)]
     distinct = set(keys)
     if len(distinct) < len(keys) and _case_matters(texts):
-        return texts
+        counts = Counter(keys)
+        keys = [text if counts[key] > 1 else key for text, key in zip(texts, keys, strict=True)]
     return (
         keys if distinct.isdisjoint(_TRUTH_VALUES) else [_TRUTH_VALUES.get(at, at) for at in keys]
     )

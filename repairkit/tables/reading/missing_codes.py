@@ -98,8 +98,9 @@ def _count_codes(found: NDArray[Any], counts: NDArray[np.intp], is_treatment: bo
         elif code > 0 and _are_prices(others):
             is_code = gap > _NEXT_PRICE
         else:
-            # A count may jump to 9 once, and a rating goes up to it in steps of 1.
-            is_small_count = abs(code) < 10 and len(others) > 2
+            # A count may jump to 9 once, a rating goes up to it in steps of 1, and a common 7 is
+            # a week.
+            is_small_count = abs(code) < 10 and (len(others) > 2 or (code == 7 and not is_rare))
             is_near = is_rare and is_repeated and gap > _NEAR and abs(code - others[-1]) > 1
             is_code = is_near or (gap > _FAR and not is_small_count)
         if is_code:

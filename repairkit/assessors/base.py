@@ -126,6 +126,11 @@ class Assessor(Estimator, ABC):
         check_choice("against", against, ("reference", "experiment"))
         if isinstance(evidence, VectorEvidence):
             return self._assess_many(evidence, learner, level, against)
+        if self.target in ("population", "residual_strength") and not evidence.has_log:
+            raise ValueError(
+                f"The target {self.target!r} is about the log's bias, and this evidence has no "
+                "log. The target 'potential' is the squared error of the reference."
+            )
         if against == "experiment":
             evidence, learner = self._from_experiment(learner)
         method = self.describe(evidence, learner)

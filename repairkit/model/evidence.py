@@ -459,6 +459,11 @@ class Evidence(FieldStore):
         return True if found is True or np.all(found) else found
 
     @property
+    def has_log(self) -> bool:
+        """Whether there is a ĉ. With no log it stands at the reference, with an infinite error."""
+        return bool(np.isfinite(self.observational_se).all())
+
+    @property
     def has_own_reference(self) -> bool:
         """Whether the user supplied b, so that √Q says nothing about its distance from θ."""
         return "reference" in self._given

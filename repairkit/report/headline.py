@@ -86,11 +86,15 @@ def advice(found: Findings) -> str:
         f"{'Keep' if number == evidence.reference else 'Use'} {digits.write(number)} "
         f"({percent(found.level)} interval: {digits.span(thetas)}) as {effect}."
     )
-    if number in (found.coef, evidence.reference):
+    if number == evidence.reference:
         return words
-    is_alone = number == evidence.experimental_coef
-    source = "the estimate of the experiment alone" if is_alone else "the middle of the interval"
-    return f"{words} It is {source}, since the repair lies outside the interval."
+    if number != found.coef:
+        is_alone = number == evidence.experimental_coef
+        source = _BASELINES["experiment"] if is_alone else "the middle of the interval"
+        words += f" It is {source}, since the repair lies outside the interval."
+    if thetas.covers(evidence.reference):
+        words += " The old number lies in that interval too, so the data do not demand a change."
+    return words
 
 
 def _reliance(found: Findings) -> list[str]:
@@ -130,7 +134,8 @@ def size_of_gain(found: Findings) -> list[str]:
     """Return the gain in terms that a reader can picture."""
     share = found.share_removed
     if found.verdict == "improved":
-        least, most = round_down(100 * share.low), -round_down(-100 * share.high)
+        # The lower end is below 1, but may have been rounded to it.
+        least, most = min(round_down(100 * share.low), 99), -round_down(-100 * share.high)
         if most < 100:
             return [f"The repair removes {least:g}% to {most:g}% of the squared error."]
         return [f"The repair removes at least {least:g}% of the squared error."]

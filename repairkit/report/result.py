@@ -81,7 +81,7 @@ class Report(Findings):
         confounding = self.confounding_interval or (np.nan, np.nan)
         columns = {
             "reference": evidence.reference,
-            "observational_coef": evidence.observational_coef,
+            "observational_coef": evidence.observational_coef if evidence.has_log else np.nan,
             "observational_se": evidence.observational_se,
             "experimental_coef": np.where(
                 evidence.has_experiment, evidence.experimental_coef, np.nan

@@ -33,7 +33,7 @@ def table(found: Findings) -> list[tuple[str, ...]]:
         _row("Reference (old number)", fine, reference, log[1] if is_log else None),
         _row("Repair (new number)", fine, found.coef),
     ]
-    if not is_log and np.isfinite(log[1]).all():
+    if not is_log and evidence.has_log:
         rows.append(_row("Log alone", coefs, *log))
     if np.all(evidence.has_experiment):
         se, confounding = evidence.experimental_se, found.confounding_interval

@@ -43,6 +43,23 @@ def test_the_number_to_use_is_one_that_the_experiment_allows(reference, coef, re
     assert float(str(report).split()[1]) == recommended
 
 
+def test_the_advice_says_when_the_old_number_would_do():
+    for se, would_do in ((1, False), (50, True)):
+        advice = RepairPipeline().fit(summary(experimental_se=se)).assess().page().headline[0]
+        assert ("The old number lies in that interval too" in advice) == would_do
+
+
+def test_no_repair_is_said_to_remove_all_of_the_error():
+    assert "at least 99% of" in flat(assess_repair(summary(observational_coef=1e12), 0))
+
+
+def test_with_no_log_nothing_is_said_of_its_bias(fit, experiment):
+    evidence = fit(None, experiment, reference=3)
+    assert np.isnan(assess_repair(evidence, 0).to_frame().observational_coef[0])
+    with pytest.raises(ValueError, match="has no log"):
+        RepairPipeline(assessor=assessors.Stein("population")).fit(evidence).assess()
+
+
 def test_a_tiny_step_from_a_wrong_number_is_no_bare_improvement():
     report = assess_repair(summary(), 3.7996)
     assert (report.verdict, report.rejects_reference, report.rejects_repair) == ("improved", 1, 1)
@@ -62,10 +79,8 @@ def test_the_first_screen_names_the_study_and_no_method(fit, log, experiment):
         observational_rows=50_000,
     )
     text = flat(RepairPipeline().fit(fit(log, experiment).replace(study=study)).assess())
-    assert (
-        "as the effect of 'offer' ('mail' against 'none') on 'spend' in the experiment's "
-        "population. The experiment has 1,200 rows in 40 clusters, and the log 50,000 rows."
-    ) in text
+    assert "of 'offer' ('mail' against 'none') on 'spend' in the experiment's population." in text
+    assert "The experiment has 1,200 rows in 40 clusters, and the log 50,000 rows." in text
     assert "Stein" not in text
     assert "identity" not in text
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from repairkit.inference.jacobian import Jacobian
 from repairkit.model.evidence import Evidence
 from repairkit.model.vector_evidence import VectorEvidence
 from repairkit.validation import Values
@@ -18,52 +17,25 @@ _JUMP_SPAN = 0.5
 _SIGN_PATTERNS = 16
 
 
-def from_experiment(evidence: Evidence) -> Evidence:
-    """Return the evidence with M as its reference."""
-    if not np.any(evidence.has_experiment):
-        raise ValueError("against='experiment' needs an experiment; this evidence has none.")
-    return evidence.replace(reference=evidence.experimental_coef, check_input=False)
-
-
 class MoveFromExperiment:
     """A fitted learner as an assessor must see it when the reference is M.
 
-    The learner still reads the evidence that it was fitted on. Since this reference moves with M,
-    the slope that Stein's estimate needs is that of a − M.
-
-    Parameters
-    ----------
-    learner : Learner
-        The fitted learner.
-    evidence : Evidence
-        What it was fitted on.
+    The learner still reads ``evidence``, on which it was fitted. Since this reference moves with
+    M, the slope that Stein's estimate needs is that of a − M.
     """
-
-    prespecified = False
 
     def __init__(self, learner: Any, evidence: Evidence) -> None:
         self._learner, self._evidence = learner, guarded(evidence)
-        self.coef_: Values = learner.fitted_coef()
-        self.withheld_: bool = learner.withheld_
-        self.continuous: bool = learner.continuous
 
-    def jacobian(self, evidence: VectorEvidence) -> Jacobian:
-        slopes: Jacobian = self._learner.jacobian(self._evidence)
-        return slopes.plus_identity(-1)
+    def repair(self, evidence: Evidence) -> Any:
+        moved = {"experimental_coef": evidence.experimental_coef}
+        return self._learner.repair(self._evidence.replace(**moved, check_input=False))
 
-    def fitted_coef(self) -> Values:
-        return self.coef_
+    def derivative(self, evidence: Evidence) -> Any:
+        return self._learner.derivative(self._evidence) - 1
 
-    def repair(self, evidence: Evidence) -> Values:
-        moved = self._evidence.replace(
-            experimental_coef=evidence.experimental_coef, check_input=False
-        )
-        coef: Values = self._learner.repair(moved)
-        return coef
-
-    def derivative(self, evidence: Evidence) -> Values:
-        slope: Values = self._learner.derivative(self._evidence)
-        return slope - 1
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._learner, name)
 
 
 def pessimism_of_plug_in(learner: Any, evidence: VectorEvidence) -> Values:

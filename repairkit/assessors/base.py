@@ -7,11 +7,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from repairkit.assessors.against_experiment import (
-    MoveFromExperiment,
-    from_experiment,
-    pessimism_of_plug_in,
-)
+from repairkit.assessors.against_experiment import MoveFromExperiment, pessimism_of_plug_in
 from repairkit.estimator import Estimator
 from repairkit.inference.intervals import gain_interval
 from repairkit.inference.traces import VectorRule
@@ -177,7 +173,11 @@ class Assessor(Estimator, ABC):
                 f"{self!r} cannot estimate the gain over the experiment alone. Use SteinOrPlugIn, "
                 "Stein, PlugIn or Posterior, with target='gain'."
             )
-        return from_experiment(self.evidence_), MoveFromExperiment(learner, self.evidence_)
+        evidence = self.evidence_
+        if not np.any(evidence.has_experiment):
+            raise ValueError("against='experiment' needs an experiment; this evidence has none.")
+        from_experiment = evidence.replace(reference=evidence.experimental_coef, check_input=False)
+        return from_experiment, MoveFromExperiment(learner, evidence)
 
     def _unless_withheld(self, evidence: Evidence, learner: FittedLearner) -> Values | None:
         """Return the estimate, or None if either rule rests on what the data contradict."""

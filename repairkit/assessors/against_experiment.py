@@ -34,6 +34,9 @@ class MoveFromExperiment:
     def derivative(self, evidence: Evidence) -> Any:
         return self._learner.derivative(self._evidence) - 1
 
+    def __repr__(self) -> str:
+        return repr(self._learner)
+
     def __getattr__(self, name: str) -> Any:
         return getattr(self._learner, name)
 

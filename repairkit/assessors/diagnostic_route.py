@@ -31,8 +31,7 @@ def stein_objection(target: str, evidence: Evidence, learner: FittedLearner) -> 
         return "needs a fixed design, where M is Gaussian; got evidence with adaptive=True"
     if target in ("gain", "learned_loss") and not learner.continuous:
         return (
-            f"needs a learner that is continuous in M; got {type(learner).__name__}, "
-            "which has continuous=False"
+            f"needs a learner that is continuous in M; got {learner!r}, which has continuous=False"
         )
     return None
 

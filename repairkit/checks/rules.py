@@ -30,7 +30,8 @@ _SINGLES = 24
 def sample_for(rule: Any, scenario: BaseScenario, seed: int) -> Evidence:
     """Return a batch to try a rule on, with the random variables that it declares."""
     rng = np.random.default_rng(seed)
-    return scenario.draw(DRAWS, rng).with_random_normals(count_random_normals(rule), rng)
+    evidence = scenario.tell(scenario.draw(DRAWS, rng))
+    return evidence.with_random_normals(count_random_normals(rule), rng)
 
 
 def require_some_accepted(rule: Any, refusals: Sequence[ValueError | None]) -> None:

@@ -12,11 +12,11 @@ T = TypeVar("T")
 def _read_only(value: T) -> T:
     """Lock an array, or the arrays in a tuple, since several rules will read the same one."""
     if isinstance(value, np.ndarray):
-        value.setflags(False)
+        value.setflags(write=False)
     elif isinstance(value, tuple):
         for part in value:
             if isinstance(part, np.ndarray):
-                part.setflags(False)
+                part.setflags(write=False)
     return value
 
 

@@ -54,7 +54,8 @@ def probe_evidence(policy: Policy) -> Evidence:
     """Return fixed draws of a fitted policy, which reach far out if it can map points."""
     if not policy.integrable:
         return policy.sample(_PROBE_DRAWS, 0)
-    return policy.from_points(_probe_points(policy.n_axes).copy())[0]
+    evidence, _ = policy.from_points(_probe_points(policy.n_axes).copy())
+    return policy.scenario_.tell(evidence)
 
 
 def needs_single_draws(rule: object, respond: Respond, probe: Evidence) -> bool:

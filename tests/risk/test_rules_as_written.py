@@ -125,6 +125,15 @@ def test_a_rule_that_takes_only_batches_may_not_mix_their_draws():
         measure(FunctionLearner(lambda e: gated(e, np.all)))
 
 
+def test_a_rule_is_probed_with_the_reference_that_it_will_be_told():
+    def repair(e):
+        return gate(e.experimental_coef) if e.has_own_reference else e.experimental_coef
+
+    with pytest.warns(DrawByDrawWarning):
+        figures = measure(FunctionLearner(repair), scenario=STATE.replace(reference=0.0))
+    assert_close(figures, "learning_mse", quadrature(gate))
+
+
 def test_the_evaluator_says_once_that_vectorising_is_faster():
     pipeline = RepairPipeline(FunctionLearner(lambda e: gate(e.experimental_coef)), PlugIn())
     grid = {"h": [0, 0.5], "m": [4096], "n": [4096], "k": [16, 64]}

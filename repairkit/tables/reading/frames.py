@@ -27,7 +27,7 @@ class FrameReader:
                 f"The {sample} sample must be a pandas or polars DataFrame, or an Arrow table; "
                 f"got {type(frame).__name__}{advice}."
             )
-        self.names: list[Hashable] = frame.columns.tolist() if is_pandas else self._frame.columns
+        self.names: list[Hashable] = frame.columns.tolist() if is_pandas else [*self._frame.columns]
 
     def read(self, name: Hashable) -> Column:
         """Return a column as numbers if it holds numbers, and else as labels."""

@@ -59,7 +59,7 @@ class SuiteRunner:
 
 
 @dataclass(frozen=True)
-class Findings:
+class SuiteResult:
     """A suite's table, its picture, its comparisons and any remark on what it found."""
 
     frame: pd.DataFrame

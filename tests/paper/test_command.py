@@ -17,7 +17,7 @@ from repairkit.learners import DiagnosticAbstention
 from repairkit.paper import comparison, reproduce
 from repairkit.paper.__main__ import main
 from repairkit.paper.pictures import new_figure
-from repairkit.paper.suite import CUBIC_BUDGET, Findings, Search, SuiteRunner
+from repairkit.paper.suite import CUBIC_BUDGET, Search, SuiteResult, SuiteRunner
 from repairkit.paper.suites import SUITES
 from repairkit.policies import Reservoir
 
@@ -46,7 +46,8 @@ def toys(monkeypatch):
         def run(runner):
             ran.append(name)
             frame = pd.DataFrame({"status": ["ok", "max_draws"], "seed": runner.seed})
-            return Findings(frame, new_figure()[0], [comparison.relative("G < 0 & <b>", "1", 1.01)])
+            lines = [comparison.relative("G < 0 & <b>", "1", 1.01)]
+            return SuiteResult(frame, new_figure()[0], lines)
 
         run.__doc__ = f"Toy {name}.\n\nNothing."
         monkeypatch.setitem(SUITES, name, run)
@@ -94,9 +95,9 @@ def test_a_slow_suite_agrees_on_a_part_of_its_grid(name):
         def worst_cases(self, searches):
             return super().worst_cases(map(list(searches).__getitem__, positions))
 
-    findings = SUITES[name](Thinned(seed=0, n_jobs=1))
-    assert findings.comparisons
-    assert [line.quantity for line in findings.comparisons if not line.agrees] == []
+    result = SUITES[name](Thinned(seed=0, n_jobs=1))
+    assert result.comparisons
+    assert [line.quantity for line in result.comparisons if not line.agrees] == []
 
 
 def test_the_reservoir_suite_runs_the_reservoir(monkeypatch):
@@ -122,7 +123,7 @@ def test_figures_and_directions_are_counted_apart(tmp_path, monkeypatch, capsys)
     def mixed(runner):
         lines = [comparison.relative("a", "1", at) for at in (1, 2)]
         lines += [comparison.direction("b", "10.73", "128", "above 1", True)] * 3
-        return Findings(pd.DataFrame({"status": ["ok"]}), new_figure()[0], lines)
+        return SuiteResult(pd.DataFrame({"status": ["ok"]}), new_figure()[0], lines)
 
     monkeypatch.setitem(SUITES, "stress", mixed)
     assert main([str(tmp_path), "--suite", "stress"]) == 1

@@ -1,6 +1,6 @@
 """The suites, by their names on the command line.
 
-A suite is a function from a `SuiteRunner` to `Findings`. Its docstring is its title and its
+A suite is a function from a `SuiteRunner` to `SuiteResult`. Its docstring is its title and its
 setting, as the report shows them.
 """
 

@@ -9,7 +9,7 @@ from repairkit.assessors import PooledQ
 from repairkit.learners import DiagnosticAbstention
 from repairkit.paper.comparison import INFERRED, PAPER_DRAWS, direction, logarithm, relative, within
 from repairkit.paper.pictures import level_guide, new_figure
-from repairkit.paper.suite import ALLOWANCE, CUBIC_BUDGET, Findings, SuiteRunner, rows_of
+from repairkit.paper.suite import ALLOWANCE, CUBIC_BUDGET, SuiteResult, SuiteRunner, rows_of
 from repairkit.plotting import RiskDisplay
 from repairkit.policies import FixedDirect
 
@@ -21,7 +21,7 @@ def _pipeline(slack: str = "fast", *, gate: bool = True) -> RepairPipeline:
     return RepairPipeline(DiagnosticAbstention(slack=slack, gate=gate), PooledQ())
 
 
-def tails(runner: SuiteRunner) -> Findings:
+def tails(runner: SuiteRunner) -> SuiteResult:
     """Rare wrong signs.
 
     Diagnostic abstention at k = 2²⁴ and h² = 1.1η, for z = 64† to 16384†. The fixed slack is 0.1†,
@@ -68,10 +68,10 @@ def tails(runner: SuiteRunner) -> Findings:
         f"Total MSE / E is near 8 only once wrong signs are negligible. At z = 64 it is "
         f"{total[64]:.0f}, as the published exponent of 0.141 itself implies."
     )
-    return Findings(frame, figure, comparisons, remark)
+    return SuiteResult(frame, figure, comparisons, remark)
 
 
-def gating(runner: SuiteRunner) -> Findings:
+def gating(runner: SuiteRunner) -> SuiteResult:
     """The gate on a clean, magnitude-rich grid.
 
     Our grid: k = 2¹⁴, 2¹⁸ and 2²², z = 16 to 1024, and h²/η = 1.1, 2, 4 and 8. The gate removes
@@ -100,7 +100,7 @@ def gating(runner: SuiteRunner) -> Findings:
         "Our integration does not aim at the rare draws in which the gate closes on a right sign. "
         "It shows that the change is negligible, and does not measure its size."
     )
-    return Findings(frame, figure, [comparison], remark)
+    return SuiteResult(frame, figure, [comparison], remark)
 
 
 def _count_gated(results: Results, row: int) -> int:
@@ -109,7 +109,7 @@ def _count_gated(results: Results, row: int) -> int:
     return int(np.sum(results.pipeline(row).clone_part("learner").threshold(evidence) > 0))
 
 
-def variance_bound(runner: SuiteRunner) -> Findings:
+def variance_bound(runner: SuiteRunner) -> SuiteResult:
     """A loose variance bound.
 
     Diagnostic abstention with the fast slack† at k = 16384, with V* = 4 and 16 and z = 16, 64 and
@@ -144,4 +144,4 @@ def variance_bound(runner: SuiteRunner) -> Findings:
     for ax, (z, rows) in zip(axes, shown.groupby("z"), strict=True):
         RiskDisplay.from_results(rows, "h2_per_eta", "log_wrong_sign_mse", by=[], ax=ax)
         ax.set(xlabel="h² / η", title=f"z = {z}")
-    return Findings(frame, figure, comparisons)
+    return SuiteResult(frame, figure, comparisons)

@@ -11,7 +11,7 @@ from repairkit.learners import SoftAbstention
 from repairkit.minimax import lower_bound
 from repairkit.paper.comparison import direction
 from repairkit.paper.pictures import new_figure
-from repairkit.paper.suite import CUBIC_BUDGET, Findings, Search, SuiteRunner, rows_of
+from repairkit.paper.suite import CUBIC_BUDGET, Search, SuiteResult, SuiteRunner, rows_of
 from repairkit.plotting import RiskDisplay
 from repairkit.policies import AdaptiveCapped, Reservoir, StopWhenSignClear
 
@@ -21,7 +21,7 @@ _LOSSES = {"learning_mse": "learning_loss", "assessment_mse": "assessment_loss"}
 _DRAWS = 100_000
 
 
-def reservoir(runner: SuiteRunner) -> Findings:
+def reservoir(runner: SuiteRunner) -> SuiteResult:
     """The reservoir against direct sampling.
 
     Fixed direct data with one more cheap draw can simulate any adaptive policy. Ours stops once
@@ -53,10 +53,10 @@ def reservoir(runner: SuiteRunner) -> Findings:
         RiskDisplay.from_results(frame, "h", mse, ax=ax)
     quantity = "Largest gap between the two, over both MSEs and five values of h"
     found = f"{gap:.1f} standard errors"
-    return Findings(frame, figure, [direction(quantity, "none", found, "under 4", gap < 4)])
+    return SuiteResult(frame, figure, [direction(quantity, "none", found, "under 4", gap < 4)])
 
 
-def adapting(runner: SuiteRunner) -> Findings:
+def adapting(runner: SuiteRunner) -> SuiteResult:
     """How much adapting can gain.
 
     By the reservoir, a lower bound for the fixed design with one more cheap draw holds for every
@@ -99,4 +99,4 @@ def adapting(runner: SuiteRunner) -> Findings:
         factors.between(1, 2).all(),
     )
     remark = "The factor includes the slack of the bound and of the rule, so the true gain is less."
-    return Findings(frame, figure, [comparison], remark)
+    return SuiteResult(frame, figure, [comparison], remark)

@@ -14,13 +14,13 @@ from repairkit.paper.comparison import (
     stays_level,
 )
 from repairkit.paper.pictures import level_guide, new_figure, slope_guide
-from repairkit.paper.suite import CUBIC_BUDGET, Findings, SuiteRunner, rows_of
+from repairkit.paper.suite import CUBIC_BUDGET, SuiteResult, SuiteRunner, rows_of
 from repairkit.plotting import RiskDisplay
 from repairkit.risk import Draws
 from repairkit.validation import Values
 
 
-def targets(runner: SuiteRunner) -> Findings:
+def targets(runner: SuiteRunner) -> SuiteResult:
     """The scale of each target.
 
     The clipped mean at h = 0.3, for k = 16 to 4096. The same Q that knows the potential to order
@@ -48,7 +48,7 @@ def targets(runner: SuiteRunner) -> Findings:
     ):
         rows = rows_of(frame, name)
         slope_guide(ax, rows["k"], rows["assessment_mse"], slope, label)
-    return Findings(
+    return SuiteResult(
         frame,
         figure,
         [
@@ -68,7 +68,7 @@ def targets(runner: SuiteRunner) -> Findings:
     )
 
 
-def inaccurate_reference(runner: SuiteRunner) -> Findings:
+def inaccurate_reference(runner: SuiteRunner) -> SuiteResult:
     """An inaccurate reference.
 
     With b = 0 the potential is θ², which turns on the sign of h. So its risk is of order 1/k,
@@ -98,10 +98,10 @@ def inaccurate_reference(runner: SuiteRunner) -> Findings:
     for name in at_zero:
         scaled = rows_of(frame, name).eval("k * assessment_mse")
         comparisons.append(stays_level(f"k × MSE, {name}", scaled))
-    return Findings(frame, figure, comparisons)
+    return SuiteResult(frame, figure, comparisons)
 
 
-def rate_selected(runner: SuiteRunner) -> Findings:
+def rate_selected(runner: SuiteRunner) -> SuiteResult:
     """Rate-selected against unbiased.
 
     Our grid: three targets, h = 0 and 0.3, k = 16 and 64, and m = n = k and 8k, which lie on either
@@ -143,14 +143,14 @@ def rate_selected(runner: SuiteRunner) -> Findings:
         f"This direction depends on the grid: at m = 64k and 512k the rate-selected assessor wins "
         f"{rich.sum()} of {len(rich)} cells."
     )
-    return Findings(frame, figure, [comparison], remark)
+    return SuiteResult(frame, figure, [comparison], remark)
 
 
 def _at_clip(draws: Draws) -> Values:
     return np.where(np.abs(draws.coef) == draws.scenario.bounds.coef_max, 1.0, 0.0)
 
 
-def stein(runner: SuiteRunner) -> Findings:
+def stein(runner: SuiteRunner) -> SuiteResult:
     """Stein's estimate and clipping.
 
     The clipped mean at k = 16 and m = n = 128†.
@@ -174,7 +174,7 @@ def stein(runner: SuiteRunner) -> Findings:
     for ax, (c, rows) in zip(axes, frame.groupby("c"), strict=True):
         RiskDisplay.from_results(rows, "h", ax=ax)
         ax.set_title(f"c = {c}")
-    return Findings(
+    return SuiteResult(
         pd.concat([frame, precise], ignore_index=True),
         figure,
         [

@@ -12,7 +12,7 @@ from repairkit.learners import DiagnosticAbstention, SoftAbstention
 from repairkit.minimax import lower_bound, sign_bound
 from repairkit.paper.comparison import direction, stays_level
 from repairkit.paper.pictures import level_guide, new_figure
-from repairkit.paper.suite import Findings, Search, SuiteRunner, rows_of
+from repairkit.paper.suite import Search, SuiteResult, SuiteRunner, rows_of
 from repairkit.plotting import RiskDisplay
 
 _SOFT, _GATE = "soft abstention (ours)", "diagnostic gate"
@@ -25,7 +25,7 @@ def _noisiest(size: float) -> float:
     return 2.5 + size**2
 
 
-def frontier(runner: SuiteRunner) -> Findings:
+def frontier(runner: SuiteRunner) -> SuiteResult:
     """The frontier.
 
     The paper puts the best worst-case assessment MSE at exp(−X)/k², with X = min(ℓ, 2z/U) to first
@@ -88,10 +88,10 @@ def frontier(runner: SuiteRunner) -> Findings:
         "bound at every z. The paper's gate reaches the frontier only in the limit: here its X is "
         f"at most {rows_of(frame, _GATE)['exponent'].max():.1f}."
     )
-    return Findings(frame, figure, comparisons, remark)
+    return SuiteResult(frame, figure, comparisons, remark)
 
 
-def critical_window(runner: SuiteRunner) -> Findings:
+def critical_window(runner: SuiteRunner) -> SuiteResult:
     """The critical window.
 
     Wrong signs stop mattering near the critical allowance, where ψ(z) = ℓ. At k = 4096 and for
@@ -129,7 +129,7 @@ def critical_window(runner: SuiteRunner) -> Findings:
         f"The crossing is inside our window at {(offset < 1).sum()} of {len(offset)} values of ℓ. "
         "Its scaled distance still grows slowly at the last, so a limit is suggested, not shown."
     )
-    return Findings(frame, figure, comparisons, remark)
+    return SuiteResult(frame, figure, comparisons, remark)
 
 
 def _crossing(k: int, richness: float) -> dict[str, object]:
@@ -148,7 +148,7 @@ def _crossing(k: int, richness: float) -> dict[str, object]:
     return keys | {"target": "gain", "status": "ok", "z": z, "offset": offset} | window
 
 
-def selective(runner: SuiteRunner) -> Findings:
+def selective(runner: SuiteRunner) -> SuiteResult:
     """The selective rule.
 
     The paper's selective rule has a risk of order E at η = 48V*ℓ/k. Its threshold is not given, so
@@ -180,4 +180,4 @@ def selective(runner: SuiteRunner) -> Findings:
             "Worst learning MSE / η", "at most 1", f"{learning:.3f}", "at most 1", learning <= 1
         ),
     ]
-    return Findings(frame, figure, comparisons)
+    return SuiteResult(frame, figure, comparisons)

@@ -7,7 +7,7 @@ from repairkit.assessors import PooledQ, Projected
 from repairkit.learners import DiagnosticAbstention, ProjectedFallback
 from repairkit.paper.comparison import direction, relative
 from repairkit.paper.pictures import level_guide, new_figure
-from repairkit.paper.suite import ALLOWANCE, CUBIC_BUDGET, Findings, Search, SuiteRunner, rows_of
+from repairkit.paper.suite import ALLOWANCE, CUBIC_BUDGET, Search, SuiteResult, SuiteRunner, rows_of
 from repairkit.plotting import FeasibilityDisplay, RiskDisplay
 
 _MAGNITUDE, _DIAGNOSTIC, _FALLBACK = "magnitude gate", "diagnostic gate", "projected fallback"
@@ -23,7 +23,7 @@ def _pipelines(eta: float | None = None) -> dict[str, RepairPipeline]:
     }
 
 
-def contamination(runner: SuiteRunner) -> Findings:
+def contamination(runner: SuiteRunner) -> SuiteResult:
     """Contamination, the fallback and projection.
 
     At h = 0 there is no bias, but a contamination ζ = γ above η looks like one. The paper's limits
@@ -52,7 +52,7 @@ def contamination(runner: SuiteRunner) -> Findings:
     level_guide(axes[0], 1, "the allowance")
     axes[0].set_ylabel("Worst learning MSE / η")
     axes[1].set_ylabel("Worst assessment MSE")
-    return Findings(
+    return SuiteResult(
         pd.concat([worst, unbiased], ignore_index=True),
         figure,
         [
@@ -71,7 +71,7 @@ def contamination(runner: SuiteRunner) -> Findings:
     )
 
 
-def stress(runner: SuiteRunner) -> Findings:
+def stress(runner: SuiteRunner) -> SuiteResult:
     """Finite budgets under stress.
 
     Our 1,920 cells are three rules at 640 settings: k = 64 to 4096, m = n = k, 8k, k² and k³,
@@ -93,7 +93,7 @@ def stress(runner: SuiteRunner) -> Findings:
     FeasibilityDisplay.from_results(frame, "budget", "zeta", ax=axes)
     for ax in axes:
         ax.set_xlabel("m = n")
-    return Findings(
+    return SuiteResult(
         frame,
         figure,
         [

@@ -12,7 +12,7 @@ from repairkit.learners import DiagnosticAbstention, ProjectedFallback
 from repairkit.minimax import sign_bound
 from repairkit.paper.comparison import direction
 from repairkit.paper.pictures import level_guide, new_figure
-from repairkit.paper.suite import ALLOWANCE, CUBIC_BUDGET, Findings, SuiteRunner
+from repairkit.paper.suite import ALLOWANCE, CUBIC_BUDGET, SuiteResult, SuiteRunner
 from repairkit.plotting import RiskDisplay
 
 #: Each is 2 at h = 0, and stays within V* = 4.
@@ -24,7 +24,7 @@ _VARIANCES = {
 }
 
 
-def sign_blind(runner: SuiteRunner) -> Findings:
+def sign_blind(runner: SuiteRunner) -> SuiteResult:
     """Any sign-blind channels.
 
     The 1/k² floor holds when the cheap variance is any function of |h| and the diagnostic variance
@@ -75,7 +75,7 @@ def sign_blind(runner: SuiteRunner) -> Findings:
         + ", ".join(f"{ratio:.2g} for {name}" for name, ratio in largest["gate"].items())
         + f". The projected fallback's is at most {largest['fallback'].max():.2g} for all four."
     )
-    return Findings(pd.concat([floors, risks], ignore_index=True), figure, comparisons, remark)
+    return SuiteResult(pd.concat([floors, risks], ignore_index=True), figure, comparisons, remark)
 
 
 def _risks(runner: SuiteRunner) -> pd.DataFrame:

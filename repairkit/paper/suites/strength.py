@@ -4,7 +4,7 @@ from repairkit import RepairPipeline
 from repairkit.assessors import JointStrength, MeanStrength, VarianceStrength
 from repairkit.paper.comparison import direction
 from repairkit.paper.pictures import new_figure
-from repairkit.paper.suite import Findings, SuiteRunner
+from repairkit.paper.suite import SuiteResult, SuiteRunner
 from repairkit.plotting import RiskDisplay
 
 _POWER = "assessor__power"
@@ -12,7 +12,7 @@ _POWER = "assessor__power"
 _GROWTH_NAMES = {1: "k", 1.5: "k√k", 3: "k³"}
 
 
-def strength(runner: SuiteRunner) -> Findings:
+def strength(runner: SuiteRunner) -> SuiteResult:
     """Residual strength.
 
     Our 27 cells: p = 1.25, 1.5 and 1.75, k = 2⁸, 2¹⁴ and 2²⁰, and m = n = k, k√k and k³, one for
@@ -57,4 +57,4 @@ def strength(runner: SuiteRunner) -> Findings:
         f"At m = n = k³ the variance method is the better one in {losses.sum()} of {len(losses)} "
         f"cells. The joint method's largest MSE is at most {excess:.2g} times the better rival's."
     )
-    return Findings(frame, figure, comparisons, remark)
+    return SuiteResult(frame, figure, comparisons, remark)

@@ -70,31 +70,44 @@ class PoleWatch:
 
     Attributes
     ----------
+    suspects : dict of int to ndarray
+        For each row, the point of such a loss, until it has been examined.
     reason : str
         Why an MSE cannot be resolved, or an empty string.
     """
 
     def __init__(self, integrand: Integrand) -> None:
         self._integrand, self.reason = integrand, ""
-        self._cleared = dict.fromkeys(integrand.precise, 0.0)
+        self._highest = dict.fromkeys(integrand.precise, 0.0)
+        self.suspects: dict[int, Array] = {}
 
     def inspect(self, points: Array, losses: Array, totals: list[float]) -> None:
-        """Look at a batch, given the sum of each row of its losses."""
-        for row, cleared in self._cleared.items():
+        """Note the suspects of a batch, given the sum of each row of its losses."""
+        for row, highest in self._highest.items():
             top = losses[row].argmax()
-            if losses[row, top] > max(_SUSPICIOUS_SHARE * totals[row], cleared) and not self.reason:
-                self._close_in(row, points[:, top])
+            if losses[row, top] > max(_SUSPICIOUS_SHARE * totals[row], highest):
+                self._highest[row], self.suspects[row] = losses[row, top], points[:, top]
+
+    def examine(self, max_draws: int) -> None:
+        """Close in on each suspect, as far as the cap on evaluations allows."""
+        for row in list(self.suspects):
+            if not self.reason and self._close_in(row, self.suspects[row], max_draws):
+                del self.suspects[row]
 
     @np.errstate(all="ignore")
-    def _close_in(self, row: int, point: Array) -> None:
+    def _close_in(self, row: int, point: Array, max_draws: int) -> bool:
+        """Return whether the draws were enough to tell."""
         for done in range(1, _PASSES + 1):
             cloud = fixed_cloud(_CLOUD if done < _PASSES else _LAST_CLOUD, len(point))
             points = np.column_stack([point, cloud * _SHRINKAGE**-done + point[:, None]])
+            if self._integrand.evaluations + points.shape[1] > max_draws:
+                return False
             losses, log_density = self._integrand(points)
             losses = np.where(np.isfinite(losses[row] + log_density), losses[row], 0.0)
-            self._cleared[row] = max(self._cleared[row], _LEVEL * losses.max())
+            self._highest[row] = max(self._highest[row], _LEVEL * losses.max())
             if losses.max() <= _LEVEL * np.partition(losses, -8)[-8]:
-                return
+                return True
             point = points[:, losses.argmax()]
         if _is_heavy(losses):
             self.reason = _explain(self._integrand.trial.names[row])
+        return True

@@ -36,6 +36,7 @@ def integrate_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Gen
             _evaluate(integrand, batches, poles)
         tally = add_up(components, integrand.tails)
         sizes, excess = next_sizes(components, tally, rtol)
+        poles.examine(max_draws)
         if poles.reason:
             break
         if is_pilot:
@@ -44,7 +45,8 @@ def integrate_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Gen
     pairs = zip(tally.means, tally.errors, strict=True)
     errors = [max(error, UNSEEN * rtol * abs(mean)) for mean, error in pairs]
     figures = summarise(trial, tally.replicates, (tally.means, errors), tally.log_units)
-    status = status_of(all(ratio <= 1 for ratio in excess.values()), poles.reason)
+    converged = not poles.suspects and all(ratio <= 1 for ratio in excess.values())
+    status = status_of(converged, poles.reason)
     return Risk(*figures, integrand.evaluations, status, poles.reason)
 
 

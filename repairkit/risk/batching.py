@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -23,10 +23,15 @@ from repairkit.risk.hidden_randomness import RandomSources
 from repairkit.validation import Array, Values
 
 Respond: TypeAlias = Callable[[Evidence], Values]
+#: How a rule's answers to a batch compare with its single ones. If it "summarises" an array, as
+#: np.any does, they agree so far, but one rare draw could change a whole batch.
+Batching: TypeAlias = Literal["agrees", "summarises", "differs"]
 
 #: Draws in the probe. A rule that summarises an array, or may be random, is tried singly on all
 #: of them, which catches a difference in 2% of draws 99 times in 100. Others get the first few.
 _PROBE_DRAWS, _SPOT_CHECKS = 256, 8
+#: Draws that are tried singly in every batch of a rule that summarises.
+_CHECKS_PER_BATCH = 24
 #: The probe's spreads, in standard deviations. Risks turn on typical data and on the far tails.
 _SPREADS = np.resize([1.0, 30.0, 1.0, 3.0, 1.0, 10.0, 2.0, 100.0], _PROBE_DRAWS)
 _WATCHED_FIELDS = ("observational_coef", "experimental_coef", "experimental_variance")
@@ -44,6 +49,11 @@ class _Watched(np.ndarray[Any, Any]):
             raise TypeError("A rule summarised its draws.")
         return result.view(_Watched)
 
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        # Functions such as np.where would return a plain array, which nobody watches.
+        result = super().__array_function__(func, types, args, kwargs)
+        return result.view(_Watched) if type(result) is np.ndarray and result.ndim else result
+
 
 @cache
 def _probe_points(n_axes: int) -> Array:
@@ -58,8 +68,8 @@ def probe_evidence(policy: Policy) -> Evidence:
     return policy.scenario_.tell(evidence)
 
 
-def needs_single_draws(rule: object, respond: Respond, probe: Evidence) -> bool:
-    """Return whether a batch fails to give a rule's answers. Refuse a rule that has none fixed."""
+def probe_rule(rule: object, respond: Respond, probe: Evidence) -> Batching:
+    """Return whether a batch gives a rule's answers. Refuse a rule that has none fixed."""
     sources = RandomSources(rule)
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         batch = None if sources.may_make_its_own else _attempt(respond, _watched(probe))
@@ -75,26 +85,43 @@ def needs_single_draws(rule: object, respond: Respond, probe: Evidence) -> bool:
         agrees = not chosen or _same(batch, answers)
         again = {} if agrees else _answers(respond, (probe[at] for at in chosen))
         repeats = not again or _same(list(again.values()), answers)
-    name = type(rule).__name__
     if sources.were_used() or not repeats:
         raise ValueError(
-            f"{name} has randomness or memory of its own, so no seed can repeat its risk. To "
-            "randomise a rule, declare n_random = 1 on it and call evidence.random_normal()."
+            f"{type(rule).__name__} has randomness or memory of its own, so no seed can repeat its "
+            "risk. To randomise a rule, declare n_random = 1 on it and call "
+            "evidence.random_normal()."
         )
     if not agrees:
-        warnings.warn(
-            f"{name} does not answer a batch as it answers one data set, so it is run draw by "
-            "draw. It would be far faster vectorised: np.where for if, np.maximum for max.",
-            DrawByDrawWarning,
-            stacklevel=2,
-        )
-    return not agrees
+        _warn_of_single_draws(rule)
+        return "differs"
+    return "summarises" if count == _PROBE_DRAWS else "agrees"
 
 
-def summarises_draws(respond: Respond, probe: Evidence) -> bool:
-    """Return whether a rule reduces a batch to one number, or fails on it in another way."""
+def batch_differs(rule: object, respond: Respond, batch: Evidence) -> bool:
+    """Return whether draws from all over a batch's range of M get other answers alone."""
+    order = np.argsort(np.reshape(batch.experimental_coef, (*batch.shape, -1))[:, 0])
+    chosen = order[np.linspace(0, len(order) - 1, _CHECKS_PER_BATCH).astype(int)]
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        return _attempt(respond, _watched(probe)) is None
+        together = _attempt(respond, batch)
+        if together is None:
+            # If it refuses one of the draws alone too, the engine deals with that.
+            differs = all(_attempt(respond, draw) is not None for draw in batch.each_draw())
+        else:
+            singles = _answers(respond, batch[chosen].each_draw())
+            answers = np.array(list(singles.values()))
+            differs = bool(singles) and not _same(together[chosen[list(singles)]], answers)
+    if differs:
+        _warn_of_single_draws(rule)
+    return differs
+
+
+def _warn_of_single_draws(rule: object) -> None:
+    warnings.warn(
+        f"{type(rule).__name__} does not answer a batch as it answers one data set, so it is run "
+        "draw by draw. It would be far faster vectorised: np.where for if, np.maximum for max.",
+        DrawByDrawWarning,
+        stacklevel=3,
+    )
 
 
 def _watched(probe: Evidence) -> Evidence:

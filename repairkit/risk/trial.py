@@ -1,7 +1,7 @@
 """A pipeline's rules run on simulated evidence, and the losses that they incur."""
 
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,10 +21,10 @@ from repairkit.policies.randomised import WithRandomNormals
 from repairkit.risk.batching import (
     LearnerByDraw,
     Respond,
+    batch_differs,
     draw_by_draw,
-    needs_single_draws,
     probe_evidence,
-    summarises_draws,
+    probe_rule,
 )
 from repairkit.rule_parts import count_random_normals, is_built_in
 from repairkit.validation import Array, Mask, Values, check_level, check_type
@@ -113,8 +113,9 @@ class Trial:
         self.learner = learner
         if count := count_random_normals(learner, self.assessor):
             self.policy = WithRandomNormals(self.policy, count).fit(scenario)
-        self._learns_singly = self._assesses_singly = False
-        self._probe_batches()
+        self._learns_singly = self._assesses_singly = self._checks_batches = False
+        self._learns_singly = self._needs_single_draws(learner, self._coefs)
+        self._assesses_singly = self._needs_single_draws(self.assessor, self._learn_and_assess)
 
     @property
     def runs_draw_by_draw(self) -> bool:
@@ -130,13 +131,13 @@ class Trial:
         moved = _shallow_copy(self)
         moved.scenario = scenario
         moved.policy = _shallow_copy(self.policy).fit(scenario)
-        if self._summarises_draws:  # That may change the answers at only some states.
-            moved._probe_batches()
         return moved
 
     def run(self, evidence: Evidence, *, check: bool = True) -> Draws:
         """Fit the learner and the assessor as a user would. ``check=False`` lets NaN through."""
         evidence = self.scenario.tell(evidence)
+        if self._checks_batches and evidence.shape:
+            self._check_batch(evidence)
         learner = self._learn(evidence)
         coef = check_finite(learner, "repair", learner.coef_) if check else learner.coef_
         if self._assesses_singly:
@@ -187,24 +188,20 @@ class Trial:
     def _learn_and_assess(self, evidence: Evidence) -> Values:
         return self._assess(evidence, self._learn(evidence))
 
-    @cached_property
-    def _summarises_draws(self) -> bool:
-        if not is_built_in(self.assessor):
-            return summarises_draws(self._learn_and_assess, probe_evidence(self.policy))
-        return not is_built_in(self.learner) and summarises_draws(
-            lambda on: self._learn(on).coef_, probe_evidence(self.policy)
-        )
+    def _coefs(self, evidence: Evidence) -> Values:
+        coefs: Values = self._learn(evidence).coef_
+        return coefs
 
-    def _probe_batches(self) -> None:
-        """Find whether a rule must be run draw by draw."""
-        self._learns_singly = self._learns_singly or self._needs_single_draws(
-            self.learner, lambda on: self._learn(on).coef_
-        )
-        self._assesses_singly = self._assesses_singly or self._needs_single_draws(
-            self.assessor, self._learn_and_assess
-        )
+    def _check_batch(self, batch: Evidence) -> None:
+        """Go draw by draw from now on, if this batch changes a rule's answers."""
+        if not self._learns_singly:
+            self._learns_singly = batch_differs(self.learner, self._coefs, batch)
+        if not (self._assesses_singly or (self._learns_singly and is_built_in(self.assessor))):
+            self._assesses_singly = batch_differs(self.assessor, self._learn_and_assess, batch)
 
     def _needs_single_draws(self, rule: Learner | Assessor, respond: Respond) -> bool:
         if is_built_in(rule):
             return False
-        return needs_single_draws(rule, respond, probe_evidence(self.policy))
+        batching = probe_rule(rule, respond, probe_evidence(self.policy))
+        self._checks_batches |= batching == "summarises"
+        return batching == "differs"

@@ -134,6 +134,17 @@ def test_a_rule_is_probed_with_the_reference_that_it_will_be_told():
     assert_close(figures, "learning_mse", quadrature(gate))
 
 
+def test_a_guard_that_one_rare_draw_trips_does_not_spoil_its_batch():
+    def repair(e):
+        is_tie = np.where(abs(e.experimental_coef - 0.6) < 5e-4, 1, 0)
+        return e.reference if np.any(is_tie) else e.experimental_coef
+
+    with pytest.warns(DrawByDrawWarning):
+        figures = measure(FunctionLearner(repair), rtol=2e-3)
+    # Two draws in a thousand are ties, and each costs 0.25 in place of 0.01.
+    assert figures["learning_mse"] == pytest.approx(SE**2 + 0.24 * 0.00185, rel=0.02)
+
+
 def test_the_evaluator_says_once_that_vectorising_is_faster():
     pipeline = RepairPipeline(FunctionLearner(lambda e: gate(e.experimental_coef)), PlugIn())
     grid = {"h": [0, 0.5], "m": [4096], "n": [4096], "k": [16, 64]}

@@ -8,7 +8,7 @@ import numpy as np
 from repairkit.minimax.equivalent_design import Design
 from repairkit.minimax.exchange import train_rule
 from repairkit.minimax.lower_bounds import bound_from, search_priors
-from repairkit.minimax.prior_search import Priors, widened
+from repairkit.minimax.prior_search import PriorPair, widened
 from repairkit.minimax.state_samples import states_of
 from repairkit.minimax.state_space import StateSpace
 from repairkit.minimax.trained_rule import (
@@ -133,7 +133,7 @@ def minimax_pipeline(
 
 
 def _with_loose_side(
-    solution: MinimaxSolution, priors: Priors, rng: np.random.Generator
+    solution: MinimaxSolution, priors: PriorPair, rng: np.random.Generator
 ) -> MinimaxSolution:
     """Offer the bound the rule's worst states and a longer search, and see if the gap closes."""
     space, eta, worst = solution.rule.design.space, solution.rule.eta, solution.worst_case

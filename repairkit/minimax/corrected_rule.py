@@ -27,7 +27,7 @@ _ROUNDING = (0.03, 0.33)
 _NARROW = 8
 
 
-class Features(NamedTuple):
+class RuleFeatures(NamedTuple):
     """What the rule reads from some data sets, which lie along the last axis.
 
     Attributes
@@ -52,7 +52,7 @@ class Features(NamedTuple):
     rounding: Floats
 
 
-def read_features(evidence: Evidence, space: StateSpace, eta: float) -> Features:
+def read_features(evidence: Evidence, space: StateSpace, eta: float) -> RuleFeatures:
     """Return the features of one data set or of many, always with an axis for them."""
     posterior = posterior_moments(evidence)
     coef, tau = evidence.observational_coef, evidence.observational_variance
@@ -92,7 +92,7 @@ def read_features(evidence: Evidence, space: StateSpace, eta: float) -> Features
         edge * sign,
         relevance**0.5 * np.arcsinh((above + below) / 2),
     ]
-    return Features(
+    return RuleFeatures(
         np.reshape(inputs, (len(inputs), -1)),
         np.reshape([error * sign, error * place * relevance, error * edge], (3, -1)),
         np.ravel(shift),
@@ -115,7 +115,7 @@ class Response:
         The network's hidden units.
     """
 
-    def __init__(self, network: Network, features: Features) -> None:
+    def __init__(self, network: Network, features: RuleFeatures) -> None:
         self.features = features
         self.hidden, outputs = network.run(features.inputs)
         self.estimate: Floats = features.shift + np.sum(

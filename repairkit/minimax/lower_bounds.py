@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from repairkit.minimax.prior_search import Priors, first_priors, widened
+from repairkit.minimax.prior_search import PriorPair, first_priors, widened
 from repairkit.minimax.state_space import State, StateSpace
 from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.validation import Array, Seed, check_choice, check_generator, check_real
@@ -121,7 +121,7 @@ def lower_bound(
 
 
 def bound_from(
-    space: StateSpace, priors: Priors, eta: float, rng: np.random.Generator
+    space: StateSpace, priors: PriorPair, eta: float, rng: np.random.Generator
 ) -> LowerBound:
     """Return the bound that some priors give."""
     estimate, error = _evaluate(space, priors, eta, rng)
@@ -183,13 +183,13 @@ def _space(m: int, n: int, k: int, bounds: Bounds, adaptive: bool) -> StateSpace
     return StateSpace(m, space.n + 1, k, bounds) if adaptive else space
 
 
-def search_priors(space: StateSpace, eta: float, rng: np.random.Generator) -> Priors:
+def search_priors(space: StateSpace, eta: float, rng: np.random.Generator) -> PriorPair:
     """Return the least favourable priors found. With ``eta=0`` they concern learning alone."""
     return widened(space, first_priors(space, eta, rng), eta, rng, _ROUNDS, _STALLS)
 
 
 def _evaluate(
-    space: StateSpace, priors: Priors, eta: float, rng: np.random.Generator
+    space: StateSpace, priors: PriorPair, eta: float, rng: np.random.Generator
 ) -> tuple[float, float]:
     """Return the priors' value on points that had no part in choosing them, and its error."""
     size = 2**13 if len(priors.states) > 40 else 2**15

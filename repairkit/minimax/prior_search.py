@@ -29,7 +29,7 @@ _MOST_STATES, _LEAST_WEIGHT = 100, 1e-5
 _PROGRESS = 0.005
 
 
-class Priors(NamedTuple):
+class PriorPair(NamedTuple):
     """States, with probabilities α on their assessment risks and multipliers β on the others."""
 
     states: Array
@@ -47,25 +47,25 @@ class Priors(NamedTuple):
         game = BayesGame(space, self.states, self.shares, size, rng)
         return game.value(self.alpha, self.beta, eta)
 
-    def joined_by(self, states: Array) -> "Priors":
+    def joined_by(self, states: Array) -> "PriorPair":
         """Return these priors with a little weight on some further states."""
         even = np.full(len(states), 1 / len(states))
         alpha = np.append(self.alpha, _NEW_ALPHA * self.alpha.sum() * even)
         beta = np.append(self.beta, _NEW_BETA * self.beta.sum() * even)
-        return Priors(np.vstack([self.states, states]), alpha, beta)
+        return PriorPair(np.vstack([self.states, states]), alpha, beta)
 
 
-def first_priors(space: StateSpace, eta: float, rng: np.random.Generator) -> Priors:
+def first_priors(space: StateSpace, eta: float, rng: np.random.Generator) -> PriorPair:
     """Return the best priors on a path of states. With ``eta=0`` they concern learning alone."""
 
-    def height(priors: Priors) -> float:
+    def height(priors: PriorPair) -> float:
         return priors.value(space, eta, _FINE[0], rng)
 
-    def on_path(states: Array, size: int, steps: int) -> Priors:
+    def on_path(states: Array, size: int, steps: int) -> PriorPair:
         even = np.full(len(states), 1 / len(states))
         game = BayesGame(space, states, even, size, rng)
         alpha, beta = (even, even * game.best_multiplier(even, eta)) if eta else (0 * even, even)
-        return _climb(game, Priors(states, alpha, beta), eta, steps)
+        return _climb(game, PriorPair(states, alpha, beta), eta, steps)
 
     rough = sorted((on_path(path, *_ROUGH) for path in candidate_paths(space, eta)), key=height)
     return max((on_path(priors.states, *_FINE) for priors in rough[-2:]), key=height)
@@ -73,12 +73,12 @@ def first_priors(space: StateSpace, eta: float, rng: np.random.Generator) -> Pri
 
 def widened(
     space: StateSpace,
-    priors: Priors,
+    priors: PriorPair,
     eta: float,
     rng: np.random.Generator,
     rounds: int,
     stalls: int,
-) -> Priors:
+) -> PriorPair:
     """Offer new states, for some ``rounds`` or until ``stalls`` in a row have gained nothing."""
     size, steps = _ROUND
     best, record = priors, priors.value(space, eta, 2 * size, rng)
@@ -100,10 +100,10 @@ def widened(
     return best
 
 
-def _climb(game: BayesGame, start: Priors, eta: float, steps: int) -> Priors:
+def _climb(game: BayesGame, start: PriorPair, eta: float, steps: int) -> PriorPair:
     states = start.states
     alpha, beta = game.least_favourable(start.alpha, start.beta, eta, steps)
-    shares = Priors(states, alpha, beta).shares
+    shares = PriorPair(states, alpha, beta).shares
     kept = np.argsort(-shares, kind="stable")[: min(_MOST_STATES, np.sum(shares > _LEAST_WEIGHT))]
     total = alpha[kept].sum() or beta[kept].sum()
-    return Priors(states[kept], alpha[kept] / total, beta[kept] / total)
+    return PriorPair(states[kept], alpha[kept] / total, beta[kept] / total)

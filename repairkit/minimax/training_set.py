@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from repairkit.minimax.coarse_risk import ASSESSMENT, BOTH
-from repairkit.minimax.corrected_rule import Features, Response, read_features
+from repairkit.minimax.corrected_rule import Response, RuleFeatures, read_features
 from repairkit.minimax.equivalent_design import Design
 from repairkit.minimax.network import Floats, Network
 from repairkit.minimax.state_space import State
@@ -75,7 +75,7 @@ class TrainingSet:
         )
         found, unit = read_features(evidence, space, eta), eta**0.5
         found = found._replace(directions=found.directions / unit, shift=found.shift / unit)
-        self._features = Features(*(values.astype(np.float32) for values in found))
+        self._features = RuleFeatures(*(values.astype(np.float32) for values in found))
         self._truth = ((c + h - evidence.reference) / unit).astype(np.float32)
         log_weights += np.reshape(log_weight, log_weights.shape)
         means = np.array([noise.observational_coef, noise.experimental_coef])
@@ -87,7 +87,7 @@ class TrainingSet:
     def joined_by(self, other: Self) -> Self:
         """Return the data of both sets."""
         both = copy(self)
-        both._features = Features(
+        both._features = RuleFeatures(
             *map(np.hstack, zip(self._features, other._features, strict=True))
         )
         both._truth = np.append(self._truth, other._truth)
@@ -136,7 +136,7 @@ class TrainingSet:
         return (slice(start, start + size) for start in range(0, len(self._truth), size))
 
     def _response(self, network: Network, index: Index) -> Response:
-        return Response(network, Features(*(values[..., index] for values in self._features)))
+        return Response(network, RuleFeatures(*(values[..., index] for values in self._features)))
 
     def _errors(self, response: Response, index: Index) -> Floats:
         """Return a − θ and g − G."""

@@ -78,15 +78,15 @@ def test_the_fixed_design_has_one_worst_case_however_it_is_written():
     assert adaptive.assessment_mse == pytest.approx(fixed.assessment_mse, rel=0.05)
 
 
-def test_an_infinite_risk_is_never_ok():
+def test_an_infinite_risk_is_called_unresolved():
     def james_stein(evidence):
         shift = evidence.experimental_coef - evidence.reference
         return evidence.experimental_coef - evidence.experimental_se**2 / shift
 
     bounds = Bounds(c_max=0, h_max=0.2, tau_min=2, tau_max=2, contamination=0)
     worst = worst_case(RepairPipeline(FunctionLearner(james_stein), PlugIn()), 99, 99, 64, bounds)
-    assert worst.status in ("unresolved", "max_draws")
-    assert f"status: {worst.status}" in str(worst)
+    assert worst.status == "unresolved"
+    assert worst.reason in str(worst)
 
 
 def test_the_search_sees_a_wrong_sign_at_twenty_four_errors():

@@ -12,7 +12,7 @@ _ONE_EFFECT = 0.6
 #: The whole squared move may be this multiple of the gain that the models promise: the first
 #: where one effect holds all the risk, nearing the second as it spreads, and halfway at the third
 #: count of further effects. James and Stein's rule does no harm up to a multiple of 2.
-_NARROW, _SPREAD, _HALFWAY = 0.62, 1.9, 6.0
+_NARROW, _SPREAD, _HALFWAY = 0.5, 1.9, 6.5
 
 
 class SafeMove:
@@ -20,7 +20,7 @@ class SafeMove:
 
     A move whose squared length q passes its limit is multiplied by limit/q, as in James and
     Stein's rule, so the more the data surprise the models, the nearer the repair stays to M. Each
-    effect is limited first, so that one very noisy effect does not hold back the others.
+    effect is clipped first, so that one very noisy effect does not hold back the others.
 
     Attributes
     ----------
@@ -31,8 +31,8 @@ class SafeMove:
         self._importance, self._posterior = pairs.importance, posterior
         risk = np.vecdot(pairs.importance, pairs.noise.se**2)[..., None]
         excess = pairs.importance * posterior.move**2 / (_ONE_EFFECT * risk)
-        self._each = 1 / np.maximum(excess, 1)
-        self._held = self._each * posterior.move
+        self._is_free = excess <= 1
+        self._held = posterior.move / np.sqrt(np.maximum(excess, 1))
 
         further = pairs.noise.effective_count(pairs.importance) - 1
         self._multiple = _NARROW + (_SPREAD - _NARROW) * further**2 / (further**2 + _HALFWAY**2)
@@ -46,7 +46,7 @@ class SafeMove:
     def derivative(self) -> Jacobian:
         """Return the derivative of ``move`` in M."""
         slopes, promise_slope = self._posterior.derivatives()
-        held = slopes.scale_rows(np.where(self._each < 1, -self._each, 1.0))
+        held = slopes.scale_rows(1.0 * self._is_free)
         length_slope = 2 * held.premultiplied(self._importance * self._held)
         change = self._multiple[..., None] * promise_slope - self._whole * length_slope
         cut = Jacobian.of_outer(self._held, change * self._per_length[..., None])

@@ -6,7 +6,9 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from repairkit.uplift.encoding import Covariates, Encoding
+from repairkit.uplift.experiment import Experiment
 from repairkit.uplift.features import evenly_spaced
+from repairkit.uplift.overlap import LoggedArms
 from repairkit.uplift.reach import SEARCHED_ROWS, describe_unreached
 from repairkit.uplift.reading import as_experiment, read_outcomes
 from repairkit.validation import Array
@@ -32,6 +34,7 @@ class LogModel:
         self._encoding = Encoding(covariates)
         people = self._encode(covariates)
         self._people = people[evenly_spaced(len(people), SEARCHED_ROWS)]
+        self._logged_arms = LoggedArms(people, rows.treated)
         self._arms = []
         for arm in (0, 1):
             members = np.flatnonzero(rows.treated == arm)
@@ -44,6 +47,10 @@ class LogModel:
         people = self._encode(covariates)
         untreated, treated = (trees.predict(people) for trees in self._arms)
         return np.array([(treated + untreated) / 2, treated - untreated])
+
+    def require_separate(self, covariates: Covariates, experiment: Experiment) -> None:
+        """Refuse an experiment whose rows are in the log."""
+        self._logged_arms.require_separate(self._encode(covariates), experiment)
 
     def unreached(self, covariates: Covariates) -> list[str]:
         """Return a sentence on the log's people who have no like in ``covariates``, if any."""

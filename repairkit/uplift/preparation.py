@@ -44,6 +44,8 @@ class Preparation:
         self.log_model = (
             log if log is None or isinstance(log, LogModel) else LogModel(log, treated, seed)
         )
+        if self.log_model:
+            self.log_model.require_separate(covariates, experiment)
         self.scored = ScoredExperiment.of(
             experiment, self.features(covariates, reference), generator
         )

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from repairkit import ModelRepair, assess_model
 from repairkit.uplift.encoding import Covariates
 from repairkit.uplift.experiment import Experiment
+from repairkit.uplift.overlap import LoggedArms
 from repairkit.uplift.randomisation import require_randomised
 
 
@@ -84,6 +85,25 @@ def test_sound_experiments_are_not_refused(chance):
         require_randomised(
             columns, Experiment(t, t, np.full(2000, chance), np.full(2000, 1 / 2000))
         )
+
+
+def test_a_log_that_holds_rows_of_the_experiment(trial, draw):
+    earlier = draw(1000, seed=1)
+    log = [np.concatenate([getattr(earlier, at), getattr(trial, at)[:100]]) for at in "Xyt"]
+    with pytest.raises(ValueError, match="log seems to hold rows of the experiment"):
+        trial.repair(log=log)
+
+
+@pytest.mark.parametrize(("levels", "chance", "size"), [(3, 0.5, 1), (900, 0.03, 1), (60, 0.5, 10)])
+def test_a_log_of_the_same_people_at_another_time_is_not_refused(levels, chance, size):
+    rng = np.random.default_rng(0)
+    clusters = np.arange(600) // size
+    people = 1.0 * (clusters % levels)[:, None]
+    logged = LoggedArms(people, 1.0 * (people[:, 0] % 3 == 0))
+    for _ in range(200):
+        t = 1.0 * (rng.random(600) < chance)[clusters]
+        experiment = Experiment(t, t, np.full(600, chance), np.full(600, 1 / 600), clusters)
+        logged.require_separate(people, experiment)
 
 
 def test_people_who_are_almost_never_treated(trial):

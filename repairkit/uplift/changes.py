@@ -13,6 +13,10 @@ _WORTH_NAMING = 0.1
 _MOST_NAMED = 3
 #: Under this many standard errors of the average effect, a change is said to be almost none.
 _SLIGHT = 0.5
+#: A dependence is called weaker or stronger if its size changed by this share of its whole change.
+_IN_SIZE = 0.5
+_ON_COLUMNS = {-1: "relies less on", 1: "relies more on", 0: "depends differently on"}
+_ON_THE_REST = {-1: "smooths out fine detail", 1: "adds fine detail", 0: "changes the fine detail"}
 
 
 def describe_changes(scored: ScoredExperiment, new: Array, standard_error: float) -> str:
@@ -25,7 +29,7 @@ def describe_changes(scored: ScoredExperiment, new: Array, standard_error: float
     if size < _SLIGHT * standard_error:
         return f"The new model is almost the old one: it moves {typical}."
     means = [shares @ effects for effects in (old, new)]
-    spreads = [np.sqrt(shares @ (at - shares @ at) ** 2) for at in (old, new)]
+    spreads = [np.sqrt(shares @ (at - shares @ at) ** 2) if np.ptp(at) else 0 for at in (old, new)]
     least = np.sqrt(_WORTH_NAMING) * size
     findings = [
         f"{verbs[int(after > before)]} from {digits.write(before)} to {digits.write(after)}"
@@ -35,9 +39,9 @@ def describe_changes(scored: ScoredExperiment, new: Array, standard_error: float
         )
         if abs(after - before) > least
     ]
-    findings += _changed_pieces(scored, new, least)
-    detail = f"It {_listed(findings)}." if findings else "No one column stands out."
-    return f"The new model moves {typical}. {detail}"
+    if scored.features.sources:
+        findings += _changed_pieces(scored, new, least)
+    return f"The new model moves {typical}." + (f" It {_listed(findings)}." if findings else "")
 
 
 def _changed_pieces(scored: ScoredExperiment, new: Array, least: float) -> Iterator[str]:
@@ -47,13 +51,15 @@ def _changed_pieces(scored: ScoredExperiment, new: Array, least: float) -> Itera
     )
     moved = {names: np.std(after[names] - before[names]) for names in before}
     largest = sorted((at for at in moved if moved[at] > least), key=lambda at: -moved[at])
-    is_weaker = {at: after[at].std() < before[at].std() for at in largest[:_MOST_NAMED]}
-    if () in is_weaker:
-        yield "smooths out fine detail" if is_weaker.pop(()) else "adds fine detail"
-    for word, side in (("less", True), ("more", False)):
-        named = [" with ".join(map(repr, at)) for at in is_weaker if is_weaker[at] == side]
-        if named:
-            yield f"relies {word} on {_listed(named)}"
+    growth = {at: (after[at].std() - before[at].std()) / moved[at] for at in largest[:_MOST_NAMED]}
+    sides = {
+        at: int(np.sign(share)) if abs(share) > _IN_SIZE else 0 for at, share in growth.items()
+    }
+    if () in sides:
+        yield _ON_THE_REST[sides.pop(())]
+    for side, verb in _ON_COLUMNS.items():
+        if named := [" with ".join(map(repr, at)) for at in sides if sides[at] == side]:
+            yield f"{verb} {_listed(named)}"
 
 
 def _listed(phrases: list[str]) -> str:

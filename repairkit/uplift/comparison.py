@@ -102,5 +102,9 @@ class _Fixed(Correction):
         self._effects = effects
 
     @property
+    def fitted(self) -> Array:
+        return self._effects
+
+    @property
     def by_fold(self) -> Array:
         return np.tile(self._effects, (N_FOLDS, 1))

@@ -10,7 +10,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
-from repairkit import ModelRepair
+from repairkit import ModelRepair, assess_model
 
 BIASES = {
     "shift": (lambda X: np.ones(len(X)), "lowers the average effect"),
@@ -35,6 +35,15 @@ def test_each_kind_of_bias_is_removed_and_named(draw, bias, words):
     report = repair.assess()
     assert report.verdict == "improved"
     assert words in report.changes
+
+
+def test_the_changes_claim_no_more_than_is_known(trial):
+    def changes(new, X):
+        return assess_model(trial.X[:, 0], new, X, trial.y, treatment=trial.t).changes
+
+    assert changes(-trial.X[:, 0], trial.X).endswith(". It depends differently on 'x0'.")
+    assert " to 0 and relies less on 'x0'." in changes(np.full(600, 0.1), trial.X)
+    assert " It " not in changes(trial.X[:, 1], None)
 
 
 def test_a_right_model_is_left_almost_alone(draw):

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from repairkit.model.noise import Noise
+from repairkit.model.pairs import Pairs
 from repairkit.validation import Array
 
 #: The share of the measured bias that is added to the margin, as it is right to first order only.
@@ -39,16 +40,17 @@ def moderated(noise: Noise) -> Noise:
     return replace(noise, se=np.exp((centre + kept * (logs - centre + blur / 2)) / 2))
 
 
-def measure_leaning(
-    respond: Callable[[Array], tuple[Array, Array]], noise: Noise, importance: Array
-) -> Leaning:
+def measure_leaning(respond: Callable[[Array], tuple[Array, Array]], pairs: Pairs) -> Leaning:
     """Scale alternate standard errors up and down by their own uncertainty, and watch the learner.
 
     ``respond(se)`` gives the repair and the diagonal of JΣ under other standard errors. The change
     in the second is the covariance of a variance with its slope, which biases tr S. The change in
     the first matters for a skewed outcome, where an estimate and its error move together.
     """
-    ranks = np.argsort(np.argsort(importance * noise.se**2, axis=-1), axis=-1)
+    noise, importance = pairs.noise, pairs.importance
+    # The estimates break ties, so that the order of the labels does not matter.
+    keys = np.broadcast_arrays(pairs.experiment, pairs.reference, importance * noise.se**2)
+    ranks = np.argsort(np.lexsort(keys), axis=-1)
     signs = (-1.0) ** ranks * np.isfinite(noise.dof)
     change = signs / np.sqrt(2 * (noise.dof + 2))
     (coef_up, terms_up), (coef_down, terms_down) = (

@@ -74,7 +74,7 @@ class _OfFit:
             return evidence.of_tested(self.learner.repair(other)), terms
 
         is_estimated = has_estimated_errors(noise) and not self.learner.prespecified
-        bias, doubt = measure_leaning(respond, noise, importance) if is_estimated else (0.0, 0.0)
+        bias, doubt = measure_leaning(respond, evidence.pairs) if is_estimated else (0.0, 0.0)
         slopes = self.learner.jacobian(evidence)
         traces = np.empty((*evidence.shape, 2, len(Traces._fields)))
         for row, moves in enumerate((slopes, slopes.plus_identity(-1))):

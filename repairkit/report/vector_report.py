@@ -57,7 +57,7 @@ class VectorReport(Report):
     ... )
     >>> report = RepairPipeline().fit(evidence).assess()
     >>> report.verdict, report.finding
-    ('improved', 'The log overstates effects by about 39%.')
+    ('improved', 'On average, the log overstates effects by about 39%.')
     """
 
     evidence: VectorEvidence
@@ -127,7 +127,8 @@ class VectorReport(Report):
         advice = "Use the repair"
         if better:
             advice = f"Use {wording.BASELINES[better[-1]]}, and not the repair,"
-        opening = [f"{advice} for {wording.subject(evidence)}.", *rows_of(evidence.study)]
+        subject = wording.subject(evidence, only_tested=bool(better))
+        opening = [f"{advice} for {subject}.", *rows_of(evidence.study)]
         order = sorted(self.gains, key=lambda against: against != self.against)
         remarks = [
             *self.notes,

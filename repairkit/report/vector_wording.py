@@ -31,11 +31,14 @@ def verdict_sentence(verdict: str, against: str, level: float) -> str:
     return _VERDICTS[verdict].format(baseline=BASELINES[against], level=percent(level))
 
 
-def subject(evidence: VectorEvidence) -> str:
+def subject(evidence: VectorEvidence, only_tested: bool) -> str:
     """Return a phrase such as "the 8 effects of 'arm' on 'spend' in the log's population"."""
     study = evidence.study
     of = "" if study.treatment is None else f" of '{study.treatment}' on '{study.outcome}'"
-    return f"the {count_of(len(evidence.labels), 'effect')}{of} in {study.population}"
+    count, noun = len(evidence.labels), "effect"
+    if only_tested and not evidence.is_tested.all():
+        count, noun = int(evidence.is_tested.sum()), "tested effect"
+    return f"the {count_of(count, noun) if count > 1 else noun}{of} in {study.population}"
 
 
 def label_text(label: Hashable) -> str:
@@ -70,7 +73,10 @@ def finding(evidence: VectorEvidence) -> str:
     elif math.isinf(pattern.scatter):
         sentences.append(f"{opening} is far off, in no pattern that would help.")
     elif pattern.scatter:
-        sentences.append(f"{opening} is off by about {_about(pattern.scatter)} either way.")
+        sentences.append(f"{opening} is typically off by about {_about(pattern.scatter)}.")
+    elif len(pattern.misses) and not sentences:
+        names = name_some(evidence.labels[pattern.misses])
+        sentences.append(f"{opening} is off for {names}, in no clear pattern.")
     return " ".join(sentences) or f"The experiment shows no clear pattern of error in the {source}."
 
 
@@ -82,10 +88,13 @@ def _trend(pattern: Pattern, source: str) -> Iterator[str]:
             yield f"The {source} is too {side} by about {_about(abs(shift))} across the effects."
     elif not shift and _LEAST_FACTOR < factor < _MOST_FACTOR:
         verb = "overstates" if factor < 1 else "understates"
-        yield f"The {source} {verb} effects by about {_about(100 * abs(1 / factor - 1))}%."
+        excess = _about(100 * abs(1 / factor - 1))
+        yield f"On average, the {source} {verb} effects by about {excess}%."
     else:
         plus = f", {'plus' if shift > 0 else 'minus'} {_about(abs(shift))}" if shift else ""
-        times = f"{1 + float(f'{factor - 1:.2g}'):.10g}"
+        # Two digits of the distance from 0 or from 1, so that the factor never reads as either.
+        nearest = float(factor > 1 / 2)
+        times = f"{nearest + float(f'{factor - nearest:.2g}'):.10g}"
         yield f"The true effects are about {times} times those of the {source}{plus}."
 
 

@@ -100,6 +100,8 @@ def summary(log, tested=slice(None), **options):
         (THETA, "no clear pattern"),
         (1.4 * THETA, r"overstates effects by about (3[5-9]|4[0-5])%"),
         (0.5 * THETA, r"understates effects by about (4[7-9]|5[0-3])%"),
+        (1 + 1.5 * THETA, r"about 0.6[5-9] times those of the log, minus 0.[5-7]"),
+        (1000 * THETA, r"about 0.00(1|09[7-9]) times those of the log\.(?!.*varies)"),
         (THETA + 2, r"too high by about (1.9|2|2.1) "),
         (THETA + 5 * (np.arange(30) == 7), "far off for 7"),
         (THETA + (np.arange(30) % 2), "varies with 'kind="),
@@ -108,6 +110,31 @@ def summary(log, tested=slice(None), **options):
 def test_the_finding_names_the_bias(log, words):
     evidence = summary(log, features=pd.DataFrame({"kind": ["even", "odd"] * 15}))
     assert re.search(words, RepairPipeline().fit(evidence).assess().finding)
+
+
+def test_a_plain_miss_is_named_where_no_pattern_is_sure():
+    evidence = VectorEvidence.from_summary(
+        observational_coef={"a": 1.5, "b": 3.0},
+        experimental_coef={"a": 1.3, "b": 2.0},
+        experimental_se=0.1,
+    )
+    finding = RepairPipeline().fit(evidence).assess().finding
+    assert finding == "The log is off for 'b', in no clear pattern."
+
+
+def test_the_experiment_is_advised_only_for_what_it_tested():
+    report = assess_repair(summary(THETA + 2, slice(0, 25)), THETA + 2)
+    advice = "Use the experiment alone, and not the repair, for the 25 tested effects"
+    assert report.page().headline[0].startswith(advice)
+
+
+def test_the_order_of_the_labels_does_not_matter():
+    log = pd.Series(1 + 1.5 * THETA)
+    first, second = (
+        RepairPipeline().fit(summary(at, dof=10)).assess() for at in (log, log.sort_values())
+    )
+    for against, gain in first.gains.items():
+        assert_allclose(second.gains[against].interval, gain.interval)
 
 
 def test_an_untested_effect_is_extrapolated_and_stays_out_of_the_verdict():

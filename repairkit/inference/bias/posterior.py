@@ -15,7 +15,7 @@ from repairkit.inference.model_average import average
 from repairkit.model.noise import apply, matrix_power
 from repairkit.model.pairs import Pairs
 from repairkit.model.vector_evidence import VectorEvidence
-from repairkit.validation import Array
+from repairkit.validation import Array, Mask
 
 
 class BiasPosterior:
@@ -87,6 +87,11 @@ class BiasPosterior:
         pull = self._gain * score if self._separation is None else apply(self._gain, score)
         self.move = pull * self.unit
 
+    @property
+    def has_no_pattern(self) -> Mask:
+        """Whether the gaps are more likely than not to dwarf every pattern, with shape (..., 1)."""
+        return self.weights[-1] > 0.5
+
     def coef(self) -> Array:
         """Return the posterior mean of the trend's coefficients."""
         scattered, _, robust, _ = self.weights
@@ -111,7 +116,7 @@ class BiasPosterior:
         doubt = np.einsum("...k,...kij->...ij", weights, doubts)
         scatter = np.vecdot(weights, self.scatters.mean(axis=-1))[..., None]
         variance = np.vecdot(terms.mT, terms.mT @ doubt) + scatter
-        return np.where(self.weights[-1] > 0.5, np.inf, self.unit * np.sqrt(variance))
+        return np.where(self.has_no_pattern, np.inf, self.unit * np.sqrt(variance))
 
     def derivatives(self) -> tuple[Jacobian, Array]:
         """Return the derivatives of ``move`` and of ``promise`` in M."""

@@ -155,6 +155,18 @@ def test_an_untested_effect_is_extrapolated_and_stays_out_of_the_verdict():
     assert_allclose(tested.simultaneous_high - tested.experiment, 0.3 * stats.norm.isf(0.001))
 
 
+@pytest.mark.parametrize(("tested", "scatter"), [(12, 1.0), (30, 0.6), (100, 0.4)])
+def test_an_extrapolated_interval_covers_an_effect_like_the_others(tested, scatter):
+    bias, noise, theta = np.random.default_rng(3).standard_normal((3, 200, tested + 10))
+    evidence = VectorEvidence(
+        observational_coef=3 + 2 * theta + scatter * bias,
+        experimental_coef=3 + 2 * theta + noise,
+        experimental_se=np.r_[np.ones(tested), np.full(10, np.inf)],
+    )
+    intervals = RepairPipeline().fit(evidence).assess().coef_interval
+    assert intervals.covers(3 + 2 * theta)[:, tested:].mean() >= 0.93
+
+
 def test_labels_stay_text_in_the_page_and_the_plot():
     evidence = VectorEvidence.from_summary(
         observational_coef={"<b>": 3, "$x^$": 5, "c": 8},

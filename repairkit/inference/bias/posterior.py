@@ -17,6 +17,10 @@ from repairkit.model.pairs import Pairs
 from repairkit.model.vector_evidence import VectorEvidence
 from repairkit.validation import Array, Mask
 
+#: A forecast adds at most this multiple of the scatter's variance. Only a few effects leave more
+#: doubt than that, and Student's quantile then allows for it.
+_MOST_UNSEEN = 1.5
+
 
 class BiasPosterior:
     """What the tested effects say about θ − b.
@@ -109,12 +113,19 @@ class BiasPosterior:
         return np.asarray(special.softmax(self.trend.log_density + self._log_chances, axis=-1))
 
     def forecast_error(self, reference: Array, features: Array) -> Array:
-        """Return the root mean squared error of `predict`. With no pattern it is infinite."""
+        """Return a safe root mean squared error for `predict`. With no pattern it is infinite.
+
+        A scatter below the noise is hard to see, and its prior leans to zero. So its variance is
+        taken one posterior standard deviation high, without which 95% intervals covered 84%.
+        """
         terms, weights = self.terms_of(reference, features), self.trend_weights()
         apart = self.trend.coefs - self.coef()[..., None, :]
         doubts = self.trend.coef_covariances() + apart[..., None] * apart[..., None, :]
         doubt = np.einsum("...k,...kij->...ij", weights, doubts)
-        scatter = np.vecdot(weights, self.scatters.mean(axis=-1))[..., None]
+        scatters = self.scatters.mean(axis=-1)
+        scatter = np.vecdot(weights, scatters)[..., None]
+        unseen = np.sqrt(np.vecdot(weights, (scatters - scatter) ** 2))[..., None]
+        scatter = scatter + np.minimum(unseen, _MOST_UNSEEN * scatter)
         variance = np.vecdot(terms.mT, terms.mT @ doubt) + scatter
         return np.where(self.has_no_pattern, np.inf, self.unit * np.sqrt(variance))
 

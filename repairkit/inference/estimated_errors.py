@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from repairkit.model.noise import Noise
+from repairkit.model.noise import DOF_AS_KNOWN, Noise
 from repairkit.model.pairs import Pairs
 from repairkit.validation import Array
 
@@ -19,8 +19,8 @@ from repairkit.validation import Array
 _DOUBT_OF_BIAS = 0.25
 #: The skewness of the outcome that is allowed for. An exponential outcome has 2.
 _SKEWNESS = 3.0
-#: Degrees of freedom that stand for infinitely many, and the least spread of the log variances.
-_AS_KNOWN, _LEAST_SPREAD = 1e9, 1e-6
+#: The least spread of the log variances.
+_LEAST_SPREAD = 1e-6
 
 
 class Leaning(NamedTuple):
@@ -32,7 +32,7 @@ class Leaning(NamedTuple):
 
 def moderated(noise: Noise) -> Noise:
     """Return the noise with each variance at its mean, given all of them, under a lognormal law."""
-    half_dof = np.minimum(noise.dof, _AS_KNOWN) / 2
+    half_dof = np.minimum(noise.dof, DOF_AS_KNOWN) / 2
     logs = 2 * np.log(noise.se) - special.digamma(half_dof) + np.log(half_dof)
     blur, centre = special.polygamma(1, half_dof), logs.mean(axis=-1, keepdims=True)
     spread = logs.var(axis=-1, ddof=1, keepdims=True) - blur.mean(axis=-1, keepdims=True)

@@ -6,11 +6,8 @@ import numpy as np
 from scipy import special
 
 from repairkit.model.margins import t_quantile
-from repairkit.model.noise import Noise
+from repairkit.model.noise import DOF_AS_KNOWN, Noise
 from repairkit.validation import Array, Values
-
-#: SciPy's F quantile takes no infinite degrees of freedom. From here on it is χ²'s.
-_AS_KNOWN = 1e9
 
 
 def simultaneous_quantile(noise: Noise, error_rate: float) -> Array:
@@ -39,7 +36,7 @@ def _squared_radius(noise: Noise, error_rate: float) -> Array:
     """
     size = noise.se.shape[-1]
     linked = 0 if noise.correlation is None else np.count_nonzero(noise.correlation, axis=-1) - 1
-    dof = np.minimum(noise.dof, _AS_KNOWN)
+    dof = np.minimum(noise.dof, DOF_AS_KNOWN)
     left = np.maximum(dof - linked, 1.0)
     quantiles = _for_distinct(lambda each: special.fdtri(size, each, 1 - error_rate), left)
     shares = np.where((dof - linked >= 1), quantiles * dof / left, np.inf)

@@ -7,6 +7,9 @@ import numpy as np
 
 from repairkit.validation import Array
 
+#: Degrees of freedom that stand for infinitely many, which SciPy's F and gamma functions refuse.
+DOF_AS_KNOWN = 1e9
+
 
 @dataclass(frozen=True, eq=False)
 class Noise:

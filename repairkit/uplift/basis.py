@@ -21,6 +21,8 @@ _PRODUCT_VARIANCE = 0.1
 #: Curves and products are each limited by a count, for speed, and by the rows to fit them on.
 _MOST_CURVED, _ROWS_PER_CURVED = 20, 25
 _MOST_PRODUCTS, _ROWS_PER_PRODUCT = 30, 20
+#: A sparse fit takes so many steps, from a first guess that this share of the target is noise.
+_SPARSE_STEPS, _FIRST_NOISE_SHARE = 4, 0.1
 #: A variance below this share of its source's is rounding.
 _NEGLIGIBLE = 1e-9
 
@@ -148,8 +150,8 @@ def _sparse_fit(terms: Array, target: Array) -> Array:
     """
     gram, moments, spread = terms @ terms.T, terms @ target, target.var()
     coefs = np.full(len(terms), np.sqrt(spread))
-    noise = spread / 10
-    for _ in range(4 if spread else 0):
+    noise = spread * _FIRST_NOISE_SHARE
+    for _ in range(_SPARSE_STEPS if spread else 0):
         sizes = np.abs(coefs) / np.sqrt(noise)
         inverse = np.linalg.inv(np.eye(len(terms)) + np.outer(sizes, sizes) * gram)
         coefs = sizes * (inverse @ (sizes * moments))

@@ -88,7 +88,7 @@ def find_pattern(evidence: VectorEvidence) -> Pattern:
         features=np.flatnonzero(explains & (sizes > sizes.max(initial=0) / 2)),
         outliers=tested[is_far > _SURE_OF_OUTLIER],
         misses=tested[np.abs(pairs.experiment - pairs.reference) > margins],
-        scatter=np.inf if posterior.has_no_pattern.item() else scatter,
+        scatter=np.inf if np.all(posterior.has_no_pattern) else scatter,
     )
 
 

@@ -15,7 +15,7 @@ from repairkit.inference.model_average import average
 from repairkit.model.noise import apply, matrix_power
 from repairkit.model.pairs import Pairs
 from repairkit.model.vector_evidence import VectorEvidence
-from repairkit.validation import Array, Mask
+from repairkit.validation import Array, Mask, Values
 
 #: A forecast adds at most this multiple of the scatter's variance. Only a few effects leave more
 #: doubt than that, and Student's quantile then allows for it.
@@ -72,7 +72,7 @@ class BiasPosterior:
         nothing = np.zeros((1, gaps.shape[-1]))
         flat = -(np.log(noise + widest) + 1).sum(axis=-1, keepdims=True) / 2
         count = self.sparse.log_density.shape[-1]
-        shares = scatter_chances, 1 / count, 1 / count, 1.0
+        shares: tuple[Values, ...] = scatter_chances, 1 / count, 1 / count, 1.0
         densities = [*(family.log_density for family in families), flat]
         log_weights = [
             (density + np.log(chance * share))[..., None]

@@ -400,3 +400,42 @@ def test_a_design_covers_its_effect(name):
         designs.DESIGNS[name], population, 100
     )
     assert (coverage >= 0.88, false_improved <= 0.05, unanswered) == (True, True, 0)
+
+
+@pytest.mark.parametrize("kinds", ["flag flag", "label flag", "number flag", "number number"])
+def test_an_effect_of_two_covariates_together_is_carried_to_another_population(kinds):
+    def draw(seed, shift):
+        rng = np.random.default_rng(seed)
+        table, effects = pd.DataFrame({"t": rng.random(8000) < 0.5}), 4.0
+        for name, kind in zip("ab", kinds.split(), strict=True):
+            values = rng.standard_normal(8000) + shift
+            labels = np.take(["low", "middle", "high"], np.digitize(values, [-0.6, 0]))
+            table[name] = {"number": values, "flag": values > 0, "label": labels}[kind]
+            effects = effects * (values if kind == "number" else values > 0)
+        return table.assign(y=effects * table.t + rng.standard_normal(8000)), effects.mean()
+
+    (log, of_log), (experiment, of_experiment) = draw(0, 0.6), draw(1, -0.2)
+    for population, truth in ((None, of_experiment), ("observational", of_log), (log, of_log)):
+        evidence = fit(log, experiment, covariates=["a", "b"], population=population)
+        found = evidence.observational_coef, evidence.experimental_coef
+        assert found == pytest.approx((truth, truth), abs=0.12)
+
+
+@pytest.mark.parametrize("size", [4, 12])
+def test_a_dose_in_small_strata_gives_the_mean_of_their_slopes(size):
+    rng = np.random.default_rng(0)
+    stratum = np.arange(100 * size) // size
+    dose = rng.standard_normal(len(stratum)) * np.where(stratum % 2, 2, 0.5)
+    outcome = (1 + 2 * (stratum % 2)) * dose + rng.standard_normal(len(stratum))
+    table = pd.DataFrame({"t": dose, "y": outcome, "stratum": stratum})
+    slopes = [np.polyfit(rows.t, rows.y, 1)[0] for _, rows in table.groupby("stratum")]
+    evidence = fit(None, table, covariates=[], strata="stratum")
+    assert evidence.experimental_coef == pytest.approx(np.mean(slopes))
+    assert is_near(evidence, 2)
+
+
+def test_a_small_arm_is_named_once_for_all_covariates():
+    with pytest.raises(ValueError, match="too small") as refusal:
+        fit(None, TABLE[:16], population=TABLE)
+    assert str(refusal.value).count("too small") == 1
+    assert "'group', 'x'" in str(refusal.value)

@@ -1,7 +1,5 @@
 """Broken lines in the numeric covariates along which a sample and a population differ."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from repairkit.tables.reading import Sample
@@ -12,16 +10,16 @@ from repairkit.validation import Array
 
 #: A covariate differs if its mean or its square's does by this many standard errors.
 _DIFFERENT_Z = 3.5
-#: At most so many covariates get bends, judged on so many rows of each table.
-_MAX_BENT, _COMPARED_ROWS = 4, 16384
+#: At most so many covariates get bends or products, judged on so many rows of each table.
+MAX_SHIFTED, COMPARED_ROWS = 4, 16384
 #: The lines may bend at these quantiles of the population, with enough rows on both sides.
 _KNOTS, _ROWS_BEYOND = (0.1, 0.35, 0.65, 0.9), 60
 
 
-def find_knots(
+def find_bends(
     sample: Sample, slopes: list[Column], population: Population
-) -> list[tuple[Column, float]]:
-    """Return where lines may bend: nowhere, if the two do not differ along any slope."""
+) -> list[tuple[Column, Column]]:
+    """Return each bend on the sample's rows and on the population's: none, unless they differ."""
     differing = []
     for column in slopes:
         own = _some(exact_offsets(column))
@@ -29,26 +27,19 @@ def find_knots(
         if (z := _difference(own, other)) > _DIFFERENT_Z:
             differing.append((z, column, own, other))
     return [
-        (column, knot)
-        for _, column, own, other in sorted(differing, key=lambda at: -at[0])[:_MAX_BENT]
+        (
+            _bend(exact_offsets(column), knot),
+            _bend(exact_offsets(population.columns[column.name], column), knot),
+        )
+        for _, column, own, other in sorted(differing, key=lambda at: -at[0])[:MAX_SHIFTED]
         # The offset keeps a bend in whole numbers from being read as a code.
         for knot in np.unique(np.quantile(other, _KNOTS)) + 1e-3 * own.std()
         if _ROWS_BEYOND <= np.mean(own > knot) * sample.n_rows <= sample.n_rows - _ROWS_BEYOND
     ]
 
 
-def with_bends(
-    sample: Sample, knots: list[tuple[Column, float]], population: Population
-) -> tuple[Sample, Population]:
-    """Return both with a further covariate for each knot."""
-    own = [_bend(exact_offsets(column), knot) for column, knot in knots]
-    others = (_bend(exact_offsets(population.columns[at.name], at), knot) for at, knot in knots)
-    columns = population.columns | {column.name: column for column in others}
-    return replace(sample, covariates=sample.covariates + own), replace(population, columns=columns)
-
-
 def _some(column: Column) -> Array:
-    return np.asarray(column.values[:: len(column.values) // _COMPARED_ROWS + 1], dtype=float)
+    return np.asarray(column.values[:: len(column.values) // COMPARED_ROWS + 1], dtype=float)
 
 
 def _difference(own: Array, other: Array) -> float:

@@ -1,7 +1,7 @@
 """One sample's average effect, with what each independent unit adds to it."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +10,14 @@ from scipy import special
 from repairkit.tables.first_stage import FirstStage
 from repairkit.tables.reading import Sample
 from repairkit.tables.reading.column import quote
-from repairkit.tables.regression import Fit, Specification, fit_regression
+from repairkit.tables.regression import Fit, Specification, Term, fit_regression
 from repairkit.tables.regression.specification import Rows
-from repairkit.tables.standardising.bends import find_knots, with_bends
+from repairkit.tables.standardising.bends import find_bends
 from repairkit.tables.standardising.common_effect import plain_specification
 from repairkit.tables.standardising.covariates import with_codes_as_levels
-from repairkit.tables.standardising.plan import NEGLIGIBLE_SHARE, Plan
+from repairkit.tables.standardising.plan import NEGLIGIBLE_SHARE, Standardisation
 from repairkit.tables.standardising.population import Population
+from repairkit.tables.standardising.products import find_products
 from repairkit.tables.standardising.uncertainty import dof_under_skew, joint_dof, population_scores
 from repairkit.tables.standardising.unseen_weights import unseen_weights
 from repairkit.tables.standardising.unstated_strata import with_unstated_strata
@@ -52,8 +53,8 @@ class Effect:
         Under non-compliance, how well the assignment's effect on the treatment is known.
     population : Population or None
         Whom it is for, or None if it was not standardised.
-    gaps, absent : lists
-        As in `Plan`.
+    gaps, absent, modifiers
+        As in `Standardisation`.
     """
 
     coef: float
@@ -66,31 +67,39 @@ class Effect:
     population: Population | None = None
     gaps: tuple[str, ...] = ()
     absent: tuple[object, ...] = ()
+    modifiers: dict[Term, Term] = field(default_factory=dict)
 
 
 def estimate_effect(sample: Sample, population: Population, units: Rows = slice(None)) -> Effect:
     """Return a sample's estimate of a population's average effect, as far as counts allow.
 
     If the sample is part of a larger one, ``units`` says which of that one's units it has.
-    A straight line carries the effect along a number to another population, unless broken lines
+    A sum of straight lines carries the effect to another population, unless bends and products
     give a significantly different answer. What they would change counts in its error.
     """
     effect = _linear_effect(sample, population, units)
     if population.sample and population.sample.name == sample.name:
         return effect
-    names = {term.column.name for term in effect.specification.modifiers if term.levels is None}
+    names = {term.column.name for term in effect.modifiers if term.levels is None}
     slopes = [column for column in sample.covariates if column.name in names]
-    if not (knots := find_knots(sample, slopes, population)):
+    bends = find_bends(sample, slopes, population)
+    products = find_products(sample, effect.modifiers, population)
+    if not (bends or products):
         return effect
-    with suppress(ValueError):
-        if sample.name != "experimental" and sample.n_rows > 2 * _TRIAL_ROWS:
-            # A part of a large log shows any bend that matters beside an experiment's error.
+    if sample.name != "experimental" and sample.n_rows > 2 * _TRIAL_ROWS:
+        # A part of a large log shows any bend that matters beside an experiment's error.
+        with suppress(ValueError):
             part = sample.subset(np.arange(0, sample.n_rows, sample.n_rows // _TRIAL_ROWS | 1))
             if estimate_effect(part, population).specification.sample is part:
                 return effect
-        flexible = _linear_effect(*with_bends(sample, knots, population), units)
-        if len(flexible.gaps) == len(effect.gaps):
-            return _straight_or_bent(effect, flexible)
+    # The counts may bear one kind of term where they cannot bear both.
+    for added in (bends + products, bends, products) if bends and products else [bends + products]:
+        wider = replace(sample, covariates=[*sample.covariates, *(own for own, _ in added)])
+        columns = population.columns | {own.name: other for own, other in added}
+        with suppress(ValueError):
+            flexible = _linear_effect(wider, replace(population, columns=columns), units)
+            if flexible.gaps == effect.gaps:
+                return _straight_or_bent(effect, flexible)
     return effect
 
 
@@ -112,7 +121,7 @@ def _linear_effect(sample: Sample, population: Population, units: Rows) -> Effec
     if stratified.strata and not sample.strata:
         covariates = [stratified.strata, *covariates]
     for with_slopes in (True, False) if covariates else ():
-        plan = Plan(stratified, covariates, described, with_slopes)
+        plan = Standardisation(stratified, covariates, described, with_slopes)
         # Counts cannot foresee every way in which an interaction is not identified.
         with suppress(ValueError):
             fit = fit_regression(plan.specification)
@@ -135,6 +144,7 @@ def _linear_effect(sample: Sample, population: Population, units: Rows) -> Effec
         population=_named(plan, population),
         gaps=tuple(plan.gaps),
         absent=tuple(plan.absent),
+        modifiers=plan.modifiers,
     )
 
 
@@ -182,7 +192,7 @@ def _effect(specification: Specification, fit: Fit, scores: list[Scores], dof: f
     )
 
 
-def _named(plan: Plan, whole: Population) -> Population:
+def _named(plan: Standardisation, whole: Population) -> Population:
     """Return the plan's population, under a name that says what it lost."""
     population = plan.population
     if population.weights is None or not plan.narrowed:

@@ -42,7 +42,7 @@ class _Match(NamedTuple):
     may_have_own_effects: bool = False
 
 
-class Plan:
+class Standardisation:
     """How one sample is standardised to a population.
 
     Parameters
@@ -74,6 +74,7 @@ class Plan:
         self._tolerance = min(NEGLIGIBLE_SHARE + _CHANCE_UNITS / (self._units or 1), _LARGEST_GAP)
         self.gaps: list[str] = []
         self.narrowed: list[Any] = []
+        self._unaffordable: list[Any] = []
         self.absent = [at.name for at in covariates if at.name not in population.columns]
         self.modifiers: dict[Term, Term] = {}
         self._plain = plain_specification(sample, covariates)
@@ -83,6 +84,9 @@ class Plan:
         # Levels go first, since they may narrow the population on which all terms are centred.
         self._add_levels(self._match_levels([at for at in covariates if at.labels is not None]))
         self._add_slopes([at for at in self._numeric if at.name not in self.absent], with_slopes)
+        if self._unaffordable:
+            names = quote(self._unaffordable)
+            self.gaps.append(f"an arm is too small to show how the effect varies with {names}")
 
     @property
     def specification(self) -> Specification:
@@ -96,7 +100,7 @@ class Plan:
         for column in sorted(columns, key=lambda at: (at is not strata, at.n_levels, str(at.name))):
             other = self.population.columns.get(column.name)
             if column.n_levels > 1 and column is not strata and len(matches) >= affordable:
-                self._too_few_units([column] if other else [])
+                self._unaffordable += [column.name] if other else []
             elif other is None:
                 # The arms must still be balanced within the levels, at the sample's own mix.
                 matches += [_Match(Grouping(column, self._arms))] if self._is_experiment else []
@@ -172,7 +176,7 @@ class Plan:
             elif self._arms.varying_in(own, UNITS_PER_EFFECT) >= UNITS_PER_EFFECT:
                 slopes[own] = other
             elif own.values.min() < own.values.max():
-                self._too_few_units([column])
+                self._unaffordable.append(column.name)
         is_optional = self._is_own and self._is_experiment
         reserved = _UNITS_FOR_OWN_SLOPES if is_optional else UNITS_PER_EFFECT
         room = (self._units - reserved) // _UNITS_PER_SLOPE
@@ -181,7 +185,7 @@ class Plan:
             self._units >= _PLENTY or len(slopes) <= room or numeric_rank(list(slopes)) <= room
         )
         if not (with_slopes and has_room):
-            self._too_few_units(list(slopes))
+            self._unaffordable += [column.name for column in slopes]
             return
         for own, other in slopes.items():
             centre = np.array([self.population.mean(other.values)])
@@ -193,8 +197,3 @@ class Plan:
             if (share := self.population.mean(is_beyond)) <= self._tolerance:
                 break
         return share
-
-    def _too_few_units(self, columns: list[Column]) -> None:
-        if columns:
-            names = quote([column.name for column in columns])
-            self.gaps.append(f"an arm is too small to show how the effect varies with {names}")

@@ -439,3 +439,14 @@ def test_a_small_arm_is_named_once_for_all_covariates():
         fit(None, TABLE[:16], population=TABLE)
     assert str(refusal.value).count("too small") == 1
     assert "'group', 'x'" in str(refusal.value)
+
+
+def test_a_curved_effect_is_carried_to_a_population_that_differs_by_its_weights():
+    experiment, population = people(0, 6000), people(1, 6000)
+    experiment = experiment.assign(y=experiment.y + experiment.t * experiment.x**2, w=1)
+    population["w"] = np.exp(-2 * population.x**2)
+    effects = EFFECTS[population.code] + population.x + population.x**2
+    evidence = fit(None, experiment, weights="w", population=population)
+    assert evidence.experimental_coef == pytest.approx(
+        np.average(effects, weights=population.w), abs=0.15
+    )

@@ -1,6 +1,9 @@
 """Broken lines in the numeric covariates along which a sample and a population differ."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from repairkit.tables.reading import Sample
 from repairkit.tables.reading.column import Column
@@ -22,8 +25,8 @@ def find_bends(
     """Return each bend on the sample's rows and on the population's: none, unless they differ."""
     differing = []
     for column in slopes:
-        own = _some(exact_offsets(column))
-        other = _some(exact_offsets(population.columns[column.name], column))
+        own = _some(exact_offsets(column), sample.weights.values if sample.weights else None)
+        other = _some(exact_offsets(population.columns[column.name], column), population.weights)
         if (z := _difference(own, other)) > _DIFFERENT_Z:
             differing.append((z, column, own, other))
     return [
@@ -38,8 +41,15 @@ def find_bends(
     ]
 
 
-def _some(column: Column) -> Array:
-    return np.asarray(column.values[:: len(column.values) // COMPARED_ROWS + 1], dtype=float)
+def _some(column: Column, weights: NDArray[Any] | None) -> Array:
+    """Return evenly spaced values, where a row takes space in proportion to its weight."""
+    rows = slice(None, None, len(column.values) // COMPARED_ROWS + 1)
+    values = np.asarray(column.values[rows], dtype=float)
+    if weights is None:
+        return values
+    ends = np.cumsum(weights[rows], dtype=float)
+    middles = (np.arange(len(ends)) + 0.5) * ends[-1] / len(ends)
+    return np.asarray(values[np.searchsorted(ends, middles)])
 
 
 def _difference(own: Array, other: Array) -> float:

@@ -6,15 +6,14 @@ import numpy as np
 
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
-from repairkit.model.scenario import Scenario
-from repairkit.policies.base import Policy
+from repairkit.policies.base import Policy, check_standard_law
 from repairkit.policies.batched_rule import BatchedRule
 from repairkit.policies.live import LiveExperiment
 from repairkit.policies.noise import StepNoise
 from repairkit.policies.query import DecisionRule
 from repairkit.policies.simulation import gaussian_channels, run_rule
 from repairkit.policies.tilting import Tilting, empty_history, true_state
-from repairkit.validation import Seed, check_type
+from repairkit.validation import Seed
 
 
 class AdaptiveCapped(Policy):
@@ -52,7 +51,7 @@ class AdaptiveCapped(Policy):
         self.max_steps = max_steps
 
     def fit(self, scenario: Any) -> Self:
-        check_type("The scenario of an adaptive policy", scenario, Scenario)
+        check_standard_law(self, scenario)
         self.rule_ = BatchedRule(self.rule)
         return super().fit(scenario)
 

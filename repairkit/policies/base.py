@@ -63,3 +63,15 @@ class Policy(Sampler, Estimator, ABC):
             )
         evidence = self.scenario_.tell(evidence)
         return evidence[0] if size is None else evidence
+
+
+def check_standard_law(policy: Policy, scenario: Any) -> None:
+    """Refuse a scenario whose data a policy would not reproduce from c, h, τ and ζ alone."""
+    name, kind = type(policy).__name__, type(scenario)
+    check_type(f"The scenario of {name}", scenario, Scenario)
+    for method in "draw", "from_points":
+        if getattr(kind, method) is not getattr(Scenario, method):
+            raise TypeError(
+                f"{name} simulates the law of Scenario itself, so it would ignore "
+                f"{kind.__name__}.{method}. Use FixedDirect, or a Policy of your own."
+            )

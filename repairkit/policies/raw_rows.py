@@ -9,9 +9,9 @@ from scipy import special
 from repairkit.counts import pooled_dof
 from repairkit.model.evidence import Evidence
 from repairkit.model.scenario import Scenario
-from repairkit.policies.base import Policy
+from repairkit.policies.base import Policy, check_standard_law
 from repairkit.tables.kurtosis import kurtosis_dof
-from repairkit.validation import Array, Values, check_choice, check_real, check_type
+from repairkit.validation import Array, Values, check_choice, check_real
 
 #: The most rows, m + n + k, that one simulated experiment may have.
 MAX_ROWS = 1_000_000
@@ -82,7 +82,7 @@ class RawRows(Policy):
         self.robust = robust
 
     def fit(self, scenario: Scenario) -> Self:
-        check_type("The scenario of RawRows", scenario, Scenario)
+        check_standard_law(self, scenario)
         super().fit(scenario)
         rows = scenario.m + scenario.n + scenario.k
         if rows > MAX_ROWS:

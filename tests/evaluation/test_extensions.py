@@ -1,6 +1,7 @@
 """References, targets, priors and spending, each against a closed form."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from scipy import integrate, stats
 from repairkit import Bounds, Evaluator, RepairPipeline, Results, Scenario
 from repairkit.assessors import Assessor, PlugIn
 from repairkit.learners import FunctionLearner
-from repairkit.policies import AdaptiveCapped, Query, RawRows
+from repairkit.policies import AdaptiveCapped, Query, RawRows, Reservoir
 
 HUGE = {"m": [10**14], "n": [10**14], "k": [16], "bounds": [Bounds()]}
 
@@ -158,3 +159,27 @@ def test_best_without_an_allowance_needs_a_choice():
     assert list(run(assessors, HUGE | {"h": [0]}).best().pipeline) == ["Stein"]
     with pytest.raises(ValueError, match="whose grid has none"):
         run(assessors, HUGE | {"h": [0], "eta": [1]}).best(eta=0.5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BiasedDraws(Scenario):
+    def draw(self, size, rng):
+        evidence = super().draw(size, rng)
+        return evidence.replace(experimental_coef=evidence.experimental_coef + 0.5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BiasedPoints(Scenario):
+    def from_points(self, points):
+        evidence, log_weight = super().from_points(points)
+        return evidence.replace(experimental_coef=evidence.experimental_coef + 0.5), log_weight
+
+
+@pytest.mark.parametrize("scenario", [BiasedDraws, BiasedPoints])
+def test_no_policy_ignores_the_law_of_a_subclass(scenario):
+    grid = {"h": [0], "m": [100], "n": [100], "k": [16], "bounds": [Bounds()]}
+    frame = run({"fixed": shrunk(1.0)}, grid, scenario=scenario).frame
+    assert_within_error(frame, "learning_mse", 2 / 16 + 0.5**2)
+    for policy in AdaptiveCapped(half_doses), Reservoir(half_doses), RawRows():
+        with pytest.raises(TypeError, match=f"would ignore {scenario.__name__}"):
+            run({"a": shrunk(1.0, policy=policy)}, grid, scenario=scenario, on_error="raise")

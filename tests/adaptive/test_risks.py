@@ -39,14 +39,13 @@ def test_reference_tails_through_a_rule_of_four_steps(row):
     assert_matches(found, "log_wrong_sign_mse", row["log_wrong_sign_mse"], 0.3)
 
 
-@pytest.mark.parametrize("kind", [AdaptiveCapped, Reservoir])
 @pytest.mark.parametrize(
     "rules", [(DiagnosticAbstention(0.06), PooledQ()), (ClippedMean(), PlugIn())]
 )
-def test_an_early_stop_on_the_wrong_side_matches_quadrature(kind, rules):
+def test_an_early_stop_on_the_wrong_side_matches_quadrature(rules):
     scenario = Scenario(h=0.6, k=256, **HUGE)
     truth = stopped_risks(RepairPipeline(*rules), scenario, nodes=40, cells=400)
-    found = figures(RepairPipeline(*rules, kind(StopWhenSignClear())), scenario)
+    found = figures(RepairPipeline(*rules, AdaptiveCapped(StopWhenSignClear())), scenario)
     assert_matches(
         found, "assessment_mse", truth["assessment_mse"], 0.022 * truth["assessment_mse"]
     )

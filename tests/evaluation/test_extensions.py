@@ -183,3 +183,18 @@ def test_no_policy_ignores_the_law_of_a_subclass(scenario):
     for policy in AdaptiveCapped(half_doses), Reservoir(half_doses), RawRows():
         with pytest.raises(TypeError, match=f"would ignore {scenario.__name__}"):
             run({"a": shrunk(1.0, policy=policy)}, grid, scenario=scenario, on_error="raise")
+
+
+@pytest.mark.parametrize(("dof", "figure"), [(1, "learning"), (2, "learning"), (4, "assessment")])
+def test_an_infinite_bayes_risk_is_unresolved(dof, figure):
+    """The learning MSE grows as h², and the assessment MSE as h⁴."""
+    row = run({"whole": shrunk(1.0)}, HUGE | {"h": [stats.t(dof, 0, 0.1)]}, rtol=0.1).frame.iloc[0]
+    assert row.status == "unresolved"
+    assert row.error.startswith(f"{figure}_mse is infinite")
+
+
+def test_a_heavy_prior_with_a_finite_risk_and_a_table_of_chances():
+    priors = [stats.t(6, 0, 0.5), stats.rv_discrete(values=([0, 0.5], [0.2, 0.8]))]
+    frame = run({"whole": shrunk(1.0)}, HUGE | {"h": priors}, rtol=0.05).frame
+    assert set(frame.status) == {"sampled"}
+    assert_within_error(frame, "learning_mse", (2 + 0.25 * np.array([6 / 4, 0.8])) / 16)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,16 +17,26 @@ from repairkit.validation import Array
 
 #: A frozen scipy distribution for each of some fields of the state. They are independent.
 Prior: TypeAlias = Mapping[str, Any]
+#: For each tail of a prior, its field and the risks at `_TAIL_CHANCES`.
+_Tails: TypeAlias = list[tuple[str, list[Risk]]]
 
 _REPLICATES, _FIRST_STATES = 8, 17
 #: The errors of the first round's 136 states average down twelvefold, so each may be this coarse.
 _COARSENING = 5
+#: A prior's tails are inspected where they hold these chances. Chance × risk must at least halve
+#: from one to the other. For h² under Student's t, that takes 2.2 degrees of freedom.
+_TAIL_CHANCES = np.array([1e-9, 1e-12])
+#: Chance × risk below this share of the Bayes risk is no evidence of a heavy tail.
+_NEGLIGIBLE = 1e-9
+#: That comparison needs only the size of each risk.
+_TAIL_RTOL = 0.1
 
 
 def bayes_risk(trial: Trial, prior: Prior, rtol: float, max_draws: int, seed: int) -> Risk:
     """Integrate over the prior on shifted lattices of states, which grow until ``rtol`` is met."""
-    size, draws = _FIRST_STATES, 0
     governed = [trial.names[row] for row in trial.rows("learning", "assessment")]
+    tails = _risks_in_tails(trial, prior, max_draws, seed)
+    size, draws = _FIRST_STATES, sum(risk.draws for _, pair in tails for risk in pair)
     while True:
         # Neither generator depends on the rules, so pipelines meet the same states and draws.
         rng = np.random.default_rng([seed, size])
@@ -43,7 +54,8 @@ def bayes_risk(trial: Trial, prior: Prior, rtol: float, max_draws: int, seed: in
         spent = sum(risk.draws for risk in risks)
         draws += spent
         figures, replicates = _average(trial, risks, weights)
-        if reason := next((risk.reason for risk in risks if risk.status == "unresolved"), ""):
+        reasons = [risk.reason for risk in risks if risk.status == "unresolved"]
+        if reason := next(iter(reasons), "") or _heavy_tail(tails, figures, governed):
             return Risk(figures, replicates, draws, "unresolved", reason)
         # No search is made for a narrow peak among the states, so the status is never "ok".
         if all(figures[f"{name}_se"] <= rtol * figures[name] for name in governed):
@@ -51,6 +63,33 @@ def bayes_risk(trial: Trial, prior: Prior, rtol: float, max_draws: int, seed: in
         if draws + 2 * spent > max_draws:
             return Risk(figures, replicates, draws, "max_draws")
         size = prime_at_most(2 * size)
+
+
+def _risks_in_tails(trial: Trial, prior: Prior, max_draws: int, seed: int) -> _Tails:
+    """Measure both tails of each field, with the other fields at their medians."""
+    cap = max(max_draws // (_REPLICATES * _FIRST_STATES), LEAST_MAX_DRAWS)
+
+    def risk_at(field: str, value: float) -> Risk:
+        moved = trial.at(trial.scenario.replace(**{field: value}))
+        return estimate_risk(moved, rtol=_TAIL_RTOL, max_draws=cap, random_state=seed)
+
+    return [
+        (field, [risk_at(field, value) for value in prior[field].ppf(quantiles).tolist()])
+        for field in sorted(prior)
+        for quantiles in (_TAIL_CHANCES, 1 - _TAIL_CHANCES)
+    ]
+
+
+def _heavy_tail(tails: _Tails, figures: dict[str, float], governed: list[str]) -> str:
+    """Return why an MSE has no mean under the prior, or an empty string."""
+    for (field, risks), name in product(tails, governed):
+        near, far = _TAIL_CHANCES * [risk.figures[name] for risk in risks]
+        if far > max(near / 2, _NEGLIGIBLE * figures[name]):
+            return (
+                f"{name} is infinite, or too heavy-tailed to resolve: it grows about as fast as "
+                f"the prior on {field} falls off, or faster."
+            )
+    return ""
 
 
 def _lattice_of_states(

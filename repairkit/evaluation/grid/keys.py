@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from repairkit.model.base_scenario import BaseScenario
 from repairkit.pipeline import RepairPipeline
@@ -71,9 +72,12 @@ class GridKeys:
         )
 
     def plain(self, key: str, value: Any) -> Any:
-        """Return a number as Python's own, and a count as an integer, which cannot overflow."""
+        """Return a number as Python's own, a count as an integer, and a prior frozen."""
         value = value.item() if isinstance(value, np.generic) else value
         if key == "eta":
             return check_real(key, value, above=0)
+        if key in self.real_states and isinstance(value, stats.rv_discrete | stats.rv_continuous):
+            # A table of chances or a histogram has no parameters, so nobody thinks to freeze it.
+            return value if value.numargs else value()
         is_count = key in self.fields and self.fields[key].type in (int, "int")
         return int(value) if is_count and type(value) is float and value.is_integer() else value

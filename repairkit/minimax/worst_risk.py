@@ -1,9 +1,8 @@
 """The largest risks of a pipeline over a class of states."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from repairkit.minimax.coarse_risk import CoarseRisk
 from repairkit.minimax.effort import effort_for
@@ -13,13 +12,11 @@ from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.model.scenario import Scenario
 from repairkit.pipeline import RepairPipeline
 from repairkit.risk import Risk, Trial, estimate_risk
-from repairkit.risk.result import Status
+from repairkit.risk.result import RISK_STATUSES, Status
 from repairkit.validation import Seed, check_generator, check_real
 
 #: The share of an allowance that a tuned rule leaves unused: three times the default ``rtol``.
 MARGIN = 0.003
-#: The engine's statuses, from the best to the gravest.
-_STATUSES = ("ok", "max_draws", "sampled", "unresolved")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +28,8 @@ class WorstCase:
     learning_mse, assessment_mse : float
         The largest value found of each risk.
     learning_mse_se, assessment_mse_se : float
-        Their integration errors. They do not cover a peak that the search missed.
+        Their integration errors, which are infinite for an unresolved risk. They do not cover a
+        peak that the search missed.
     learning_state, assessment_state : Scenario
         Where each is reached.
     converged : bool
@@ -58,8 +56,9 @@ class WorstCase:
         return (self.learning_mse + 3 * self.learning_mse_se) / (1 - MARGIN)
 
     def is_feasible(self, eta: float) -> bool:
-        """Return whether the largest learning MSE found is at most the allowance ``eta``."""
-        return self.learning_mse <= check_real("eta", eta, above=0)
+        """Return whether the largest learning MSE found is resolved, and at most ``eta``."""
+        is_within = self.learning_mse <= check_real("eta", eta, above=0)
+        return is_within and math.isfinite(self.learning_mse_se)
 
     def __str__(self) -> str:
         rows = (
@@ -144,11 +143,13 @@ def measure_worst(
         name, scenarios = f"{role}_mse", [*map(space.scenario, states)]
         # A new seed, so that a state is not measured on the points that chose it.
         risks = [_measure(trial.at(at), name, rtol, seed + 9) for at in scenarios]
-        best = int(np.argmax([risk.figures[name] for risk in risks]))
-        fields |= {key: risks[best].figures[key] for key in (name, f"{name}_se")}
+        heights = [math.inf if at.status == "unresolved" else at.figures[name] for at in risks]
+        best = heights.index(max(heights))
+        error = risks[best].figures[f"{name}_se"] if heights[best] < math.inf else math.inf
+        fields |= {name: risks[best].figures[name], f"{name}_se": error}
         fields[f"{role}_state"] = scenarios[best]
-        measured += [risks[best], *(risk for risk in risks if risk.status == "unresolved")]
-    gravest = max(measured, key=lambda risk: _STATUSES.index(risk.status))
+        measured.append(risks[best])
+    gravest = min(measured, key=lambda risk: RISK_STATUSES.index(risk.status))
     converged = all(risk.converged for risk in measured)
     return WorstCase(**fields, converged=converged, status=gravest.status, reason=gravest.reason)
 

@@ -130,7 +130,8 @@ def plan_budget(
         counts = allocator.counts(spend, split)
         predicted = allocator.score(spend, split)
         worst = worst_case(allocator.rules(split), *counts, bounds)
-        if worst.learning_mse <= allocator.eta and worst.assessment_mse <= wanted:
+        is_met = worst.learning_mse <= allocator.eta and worst.assessment_mse <= wanted
+        if is_met and worst.status != "unresolved":
             m, n, k = counts
             tuned = worst_case(pipeline, m, n, k, bounds) if allocator.dial.param else worst
             if tuned.learning_mse <= allowance and tuned.assessment_mse <= wanted:
@@ -145,7 +146,7 @@ def plan_budget(
         raise ValueError(
             f"No counts were found that meet mse={mse}, cost={cost} and eta={eta}. The nearest, "
             f"(m, n, k) = {counts}, have a learning MSE of {worst.learning_mse:.3g} and an "
-            f"assessment MSE of {worst.assessment_mse:.3g}."
+            f"assessment MSE of {worst.assessment_mse:.3g}. {worst.reason}".rstrip()
         )
     return min(
         plans, key=lambda plan: plan.cost if cost is None else plan.worst_case.assessment_mse

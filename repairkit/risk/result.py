@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from scipy import special
@@ -12,7 +12,9 @@ from scipy import special
 from repairkit.risk.trial import Trial
 from repairkit.validation import Array
 
-Status = Literal["ok", "sampled", "max_draws", "unresolved"]
+Status = Literal["unresolved", "max_draws", "sampled", "ok"]
+#: From the worst to the best.
+RISK_STATUSES: tuple[Status, ...] = get_args(Status)
 #: What the search passes over can move an MSE by this share of rtol, so no error is put lower.
 UNSEEN = 0.02
 

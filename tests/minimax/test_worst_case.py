@@ -87,6 +87,8 @@ def test_an_infinite_risk_is_called_unresolved():
     worst = worst_case(RepairPipeline(FunctionLearner(james_stein), PlugIn()), 99, 99, 64, bounds)
     assert worst.status == "unresolved"
     assert worst.reason in str(worst)
+    assert not worst.is_feasible(1e12)
+    assert worst.allowance == np.inf
 
 
 def test_the_search_sees_a_wrong_sign_at_twenty_four_errors():

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from repairkit.evaluation.execution.captured_warnings import CapturedWarning
+from repairkit.risk.result import RISK_STATUSES
 from repairkit.validation import Array
 
 #: From the worst to the best.
-STATUSES = ("failed", "not_run", "unresolved", "max_draws", "sampled", "ok")
+STATUSES = ("failed", "not_run", *RISK_STATUSES)
 #: The statuses whose figures are estimates, and so may be ranked and compared.
-RANKED = STATUSES[3:]
+RANKED = STATUSES[STATUSES.index("max_draws") :]
 
 
 class Outcome(NamedTuple):

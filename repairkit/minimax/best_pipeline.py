@@ -32,7 +32,7 @@ class MinimaxLearner(TrainedLearner):
     """The learner of `minimax_pipeline`. Assess it with `MinimaxAssessor`.
 
     It is trained for one allowance and one precision of the data. Given any other it trains again,
-    once in each process, so its guarantee is always about the data at hand.
+    once in each process. Its guarantee is for a fixed design, and not for adaptive evidence.
 
     Parameters
     ----------

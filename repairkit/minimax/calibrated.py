@@ -141,8 +141,6 @@ class Calibrated(Composite, Learner):
             prepared: Calibrated = clone(self)
             prepared.prepare_for(evidence)
             return prepared._rule_for(evidence)
-        if not evidence.withholds_variances:
-            evidence.require_variance_identity()
         return copy(self._calibrate(self._design.matching(evidence)))
 
     def _calibrate(self, design: Design) -> Learner:

@@ -55,6 +55,8 @@ class Design(NamedTuple):
 
     def matching(self, evidence: Evidence) -> Self:
         """Return the design of this evidence. A simulation keeps the budget that it was given."""
+        if not evidence.withholds_variances:
+            evidence.require_variance_identity()
         design = self
         if not evidence.is_simulated:
             design = self.of_budget(*evidence.budget, evidence.bounds)

@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
-from repairkit import Bounds, Evaluator, Scenario
+from repairkit import Bounds, Evaluator, Evidence, Scenario
 from repairkit.assessors import Posterior
 from repairkit.checks import check_learner
 from repairkit.minimax import MinimaxLearner, best_pipeline, minimax_pipeline, worst_case
@@ -82,3 +82,12 @@ def test_the_gradients_are_those_of_the_risks():
     step = rng.normal(0, 1e-3, network.weights.size)
     change = (data.risks(network.moved(step)) - data.risks(network.moved(-step))) / 2
     np.testing.assert_allclose(data.gradients(network) @ step, change, rtol=0.01)
+
+
+def test_a_summary_without_variances_is_refused_before_any_training(monkeypatch):
+    monkeypatch.setattr(best_pipeline, "train_rule", lambda *task: pytest.fail("It trained."))
+    log = {"observational_coef": 0.1, "observational_se": 0.04}
+    experiment = {"experimental_coef": 0.7, "experimental_se": 0.3}
+    evidence = Evidence.from_summary(**log, **experiment, bounds=Bounds.paper())
+    with pytest.raises(ValueError, match="holds no noise variances"):
+        MinimaxLearner(ETA).fit(evidence)

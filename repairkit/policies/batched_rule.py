@@ -3,6 +3,7 @@
 A rule's answer for one experiment, as a live one gets it, is its definition.
 """
 
+import pickle
 import warnings
 from copy import deepcopy
 from dataclasses import replace
@@ -26,14 +27,29 @@ _CHECKED_STEPS = 16
 
 
 class BatchedRule:
-    """Checks a batch's answers against single ones, and asks singly once they have differed."""
+    """Checks a batch's answers against single ones, and asks singly once they have differed.
+
+    Attributes
+    ----------
+    has_randomised : bool
+        Whether the rule has used ``history.rng`` so far.
+    """
 
     def __init__(self, rule: DecisionRule) -> None:
         self.rule = check_rule(rule)
         self._is_trusted, self._asks_singly = is_built_in(rule), False
+        self.has_randomised = False
 
     def __call__(self, history: History) -> Order:
-        if self._is_trusted or history.size == 1:
+        if self._is_trusted:
+            return next_query(self.rule, history)
+        before = _state(history.rng)
+        order = self._ask(history)
+        self.has_randomised |= _state(history.rng) != before
+        return order
+
+    def _ask(self, history: History) -> Order:
+        if history.size == 1:
             return next_query(self.rule, history)
         if not self._asks_singly and (order := self._ask_batch(history)):
             return order
@@ -64,6 +80,7 @@ class BatchedRule:
     def _agrees(self, history: History, order: Order, before: np.random.Generator) -> bool:
         """Return whether some telling experiments get the same answers without the others."""
         start, telling = before.bit_generator.state, _telling_experiments(history)
+        is_deterministic = _state(history.rng) == _state(before)
 
         def ask(chosen: list[int]) -> Array:
             before.bit_generator.state = start
@@ -71,7 +88,7 @@ class BatchedRule:
                 next_query(self.rule, replace(history.select(np.array(chosen)), rng=before))
             )
 
-        if history.rng.bit_generator.state == start:
+        if is_deterministic:
             together = _table(order)[:, telling]
             alone = [ask([index])[:, 0] for index in telling]
         else:
@@ -79,7 +96,7 @@ class BatchedRule:
             together = ask(telling)
             alone = [ask([index] * len(telling))[:, at] for at, index in enumerate(telling)]
             ask([0])
-            if before.bit_generator.state == history.rng.bit_generator.state:
+            if _state(before) == _state(history.rng):
                 # One experiment used as much randomness as all did, so they shared a coin.
                 return False
         if np.allclose(np.transpose(alone), together, rtol=1e-9, atol=0):
@@ -105,6 +122,11 @@ class BatchedRule:
             return Order(Counts(*counts), dose, None)
         memory = np.concatenate([np.zeros_like(some) if at is None else at for at in memories])
         return Order(Counts(*counts), dose, memory)
+
+
+def _state(rng: np.random.Generator) -> bytes:
+    """Return a generator's state in a form that compares, though some hold arrays."""
+    return pickle.dumps(rng.bit_generator.state)
 
 
 def _table(order: Order) -> Array:

@@ -50,6 +50,11 @@ class Tilting:
 
     n_axes = Scenario.n_axes
 
+    @property
+    def has_coins(self) -> bool:
+        """Whether some rule has used randomness of its own, which no tilt reaches."""
+        return self.rule.has_randomised or self.n_random > 0
+
     def tilts_at(self, points: Array) -> Array:
         """Return the states whose typical data are the fixed design's at these points."""
         (log, mean, tau, variance), _ = self._design.from_points(points)

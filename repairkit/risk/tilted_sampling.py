@@ -100,7 +100,8 @@ def sample_tilted(trial: Trial, rtol: float, max_draws: int, rng: np.random.Gene
     means, errors = mean_and_error(estimates)
     errors = np.maximum(errors, np.abs(means) * least).tolist()
     found, reason = summarise(trial, estimates, (means, errors), units), largest.unresolved()
-    return Risk(*found, integrand.evaluations, status_of(worst <= 1, reason), reason)
+    status = status_of(worst <= 1, reason, "sampled" if tilting.has_coins else "ok")
+    return Risk(*found, integrand.evaluations, status, reason)
 
 
 def _first_mixture(integrand: Integrand, tilting: SupportsTilts, rtol: float) -> TiltMixture:

@@ -20,9 +20,9 @@ TAILS = pd.read_csv(Path(__file__).parents[1] / "reference" / "tails.csv").to_di
 SMALL = Scenario(c=0.3, h=0.6, tau=1.5, m=7, n=3, k=9)
 
 
-def figures(pipeline, scenario, rtol=0.02, seed=0, **options):
+def figures(pipeline, scenario, rtol=0.02, seed=0, status="ok", **options):
     risk = estimate_risk(Trial(pipeline, scenario, **options), rtol=rtol, random_state=seed)
-    assert risk.status == "ok"
+    assert risk.status == status
     return risk.figures
 
 
@@ -72,8 +72,29 @@ def test_a_random_dose_mixes_two_normal_tails():
     learner = FunctionLearner(lambda e: 1.0 * (e.experimental_coef > 0.8))
     scenario = Scenario(h=0, tau=1, k=100, bounds=Bounds(), m=2**70, n=2**70)
     truth = 0.1 * stats.norm.sf(6.4) + 0.9 * stats.norm.sf(8)
-    found = figures(RepairPipeline(learner, PlugIn(), AdaptiveCapped(rule)), scenario, rtol=0.03)
+    found = figures(
+        RepairPipeline(learner, PlugIn(), AdaptiveCapped(rule)),
+        scenario,
+        rtol=0.03,
+        status="sampled",
+    )
     assert_matches(found, "learning_mse", truth, 0.033 * truth)
+
+
+@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.Philox])
+def test_a_rare_coin_is_never_ok(bits):
+    """One experiment in 50,000 takes a single diagnostic, and so makes 95% of the risk."""
+
+    def rule(history):
+        count = np.where(history.rng.random(history.size) < 2e-5, 1, 10**6)
+        return Query(observational=np.inf, cheap=np.inf, diagnostic=count * (history.step == 0))
+
+    pipeline = RepairPipeline(assessor=PlugIn(), policy=AdaptiveCapped(rule))
+    scenario = Scenario(h=0, k=10**6, bounds=Bounds(), **HUGE)
+    risk = estimate_risk(
+        Trial(pipeline, scenario), rtol=0.05, random_state=np.random.Generator(bits(0))
+    )
+    assert risk.status == "sampled"
 
 
 def test_a_randomised_learner_has_its_rare_events_found():
@@ -84,7 +105,9 @@ def test_a_randomised_learner_has_its_rare_events_found():
             return 1.0 * ((evidence.experimental_coef > 0.6) & (evidence.random_normal() > 0))
 
     scenario = Scenario(h=0, tau=1, k=100, bounds=Bounds(), m=2**70, n=2**70)
-    found = figures(RepairPipeline(Coin(), PlugIn(), AdaptiveCapped(four_steps)), scenario)
+    found = figures(
+        RepairPipeline(Coin(), PlugIn(), AdaptiveCapped(four_steps)), scenario, status="sampled"
+    )
     assert_matches(found, "learning_mse", stats.norm.sf(6) / 2, 0.011 * stats.norm.sf(6))
 
 
@@ -100,7 +123,7 @@ def test_weighted_draws_have_the_policys_own_law(restless, options):
     pipeline = RepairPipeline(ClippedMean(), PlugIn(), policy)
     trial = Trial(pipeline, scenario, metrics=metrics)
     losses = trial.losses(trial.policy.sample(150_000, 1))
-    found = figures(pipeline, scenario, rtol=0.004, metrics=metrics)
+    found = figures(pipeline, scenario, rtol=0.004, status="sampled", metrics=metrics)
     for name, row in zip(trial.names, losses, strict=True):
         if not name.startswith("log"):
             error = np.hypot(found[f"{name}_se"], stats.sem(row))

@@ -79,7 +79,7 @@ class TrainingSet:
         self._truth = ((c + h - evidence.reference) / unit).astype(np.float32)
         log_weights += np.reshape(log_weight, log_weights.shape)
         means = np.array([noise.observational_coef, noise.experimental_coef])
-        scores = (means * np.sqrt([[float(space.m)], [space.k]])).reshape(2, -1, _POINTS)
+        scores = (means * np.sqrt(np.array([[space.m], [space.k]], float))).reshape(2, -1, _POINTS)
         self._weights = (
             _balanced(log_weights, scores[: 1 + (space.k > 0)]).astype(np.float32).ravel()
         )

@@ -4,8 +4,10 @@ BIN := .venv/bin
 .PHONY: demo test test-lowest lint benchmark
 
 demo: .venv/installed
-	$(BIN)/python examples/compare_pipelines.py
 	$(BIN)/python examples/lalonde.py
+	$(BIN)/python examples/star_schools.py
+	$(BIN)/python examples/uplift.py
+	$(BIN)/python examples/compare_pipelines.py
 
 test: .venv/installed
 	$(BIN)/pytest -q -n 2

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from repairkit.uplift.comparison import assess_model
     from repairkit.uplift.repair import ModelRepair
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BaseScenario",

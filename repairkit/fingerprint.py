@@ -37,14 +37,13 @@ class Fingerprint:
         be read, such as two open files.
     user_modules : set of str
         The modules met that are not installed packages.
-    is_self_contained : bool
-        Whether all the code met is ours, Python's or that of our core dependencies. Other code
-        may read what the walk cannot see, such as a data file.
+    other_packages : set of str
+        The installed packages met, but for ours, our core dependencies and Python's own.
     """
 
     def __init__(self, value: object) -> None:
         self.user_modules: set[str] = set()
-        self.is_self_contained = True
+        self.other_packages: set[str] = set()
         self._hash = hashlib.sha256()
         # Holding each object keeps its id from being reused.
         self._seen: dict[int, tuple[int, object]] = {}
@@ -52,6 +51,11 @@ class Fingerprint:
         self._add(value, 0)
         self.digest = self._hash.hexdigest()
         self.key = self.digest, *self._unread
+
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether no code was met that may read what the walk cannot see, such as a data file."""
+        return not (self.user_modules or self.other_packages)
 
     @property
     def reached(self) -> list[object]:
@@ -116,12 +120,13 @@ class Fingerprint:
 
     def _class_parts(self, kind: type) -> Iterator[object]:
         version = self._version(kind.__module__)
-        yield from (kind.__qualname__, version, kind.__bases__)
+        yield from (kind.__qualname__, version)
         if version is None or "<locals>" in kind.__qualname__:
-            yield dict(sorted(vars(kind).items()))
+            yield from (kind.__bases__, dict(sorted(vars(kind).items())))
         elif version.startswith("repairkit."):
             # A user may have replaced a method of one of our classes.
             methods = (each for each in vars(kind).values() if isinstance(each, FunctionType))
+            yield kind.__bases__
             yield [each for each in methods if not is_installed(each.__module__ or "")]
 
     def _object_parts(self, value: Any) -> Iterator[object]:
@@ -140,10 +145,10 @@ class Fingerprint:
         """Return an installed module's name and version, or None for the user's own code."""
         package = module_name.partition(".")[0]
         if not is_installed(module_name):
-            self.is_self_contained = False
             self.user_modules.add(module_name)
             return None
-        self.is_self_contained &= package in CORE_PACKAGES or package in sys.stdlib_module_names
+        if package not in CORE_PACKAGES and package not in sys.stdlib_module_names:
+            self.other_packages.add(package)
         return f"{module_name} {getattr(sys.modules.get(package), '__version__', '')}"
 
 

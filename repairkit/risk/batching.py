@@ -5,14 +5,14 @@ answers, so a user's rule is tried both ways before the engine relies on it.
 """
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import islice
-from typing import Any, Literal, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from repairkit.fingerprint import Fingerprint
 from repairkit.inference.jacobian import Jacobian
 from repairkit.learners import Learner
 from repairkit.model.evidence import Evidence
@@ -20,39 +20,37 @@ from repairkit.model.rule_output import agree, check_shape
 from repairkit.model.vector_evidence import VectorEvidence
 from repairkit.policies import Policy
 from repairkit.risk.hidden_randomness import RandomSources
+from repairkit.risk.rule_code import Suspicion, suspicion_of
 from repairkit.validation import Array, Values
 
 Respond: TypeAlias = Callable[[Evidence], Values]
-#: How a rule's answers to a batch compare with its single ones. If it "summarises" an array, as
-#: np.any does, they agree so far, but one rare draw could change a whole batch.
-Batching: TypeAlias = Literal["agrees", "summarises", "differs"]
 
-#: Draws in the probe. A rule that summarises an array, or may be random, is tried singly on all
-#: of them, which catches a difference in 2% of draws 99 times in 100. Others get the first few.
-_PROBE_DRAWS, _SPOT_CHECKS = 256, 8
-#: Draws that are tried singly in every batch of a rule that summarises.
-_CHECKS_PER_BATCH = 24
+#: Draws in the probe. A rule under strong suspicion is tried singly on all of them, which catches
+#: a difference in 2% of draws 99 times in 100. Others get the first few.
+_PROBE_DRAWS, _SPOT_CHECKS = 256, 4
+#: Draws of every batch that are tried singly too. A guard on a batch changes most of its answers.
+_CHECKS_PER_BATCH = {Suspicion.SLIGHT: 3, Suspicion.STRONG: 24}
 #: The probe's spreads, in standard deviations. Risks turn on typical data and on the far tails.
 _SPREADS = np.resize([1.0, 30.0, 1.0, 3.0, 1.0, 10.0, 2.0, 100.0], _PROBE_DRAWS)
-_WATCHED_FIELDS = ("observational_coef", "experimental_coef", "experimental_variance")
+#: Rules under no suspicion that have passed the probe. Another budget cannot change that.
+_CLEARED: set[Hashable] = set()
+
+
+class Batching(NamedTuple):
+    """Whether a rule is run draw by draw, and if not, how closely its batches are watched."""
+
+    singly: bool = False
+    suspicion: Suspicion = Suspicion.NONE
+
+    def after(self, batch: Evidence, rule: object, respond: Respond) -> "Batching":
+        """Return how to run the rule on this batch and on later ones."""
+        if self.suspicion and _batch_differs(respond, batch, _CHECKS_PER_BATCH[self.suspicion]):
+            return _one_by_one(rule)
+        return self
 
 
 class DrawByDrawWarning(UserWarning):
     """A rule is run on one draw at a time, which is right but slow."""
-
-
-class _Watched(np.ndarray[Any, Any]):
-    """An array that objects to being reduced to one number, as by ``np.all`` or ``np.mean``."""
-
-    def __array_wrap__(self, result: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        if not result.ndim:
-            raise TypeError("A rule summarised its draws.")
-        return result.view(_Watched)
-
-    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        # Functions such as np.where would return a plain array, which nobody watches.
-        result = super().__array_function__(func, types, args, kwargs)
-        return result.view(_Watched) if type(result) is np.ndarray and result.ndim else result
 
 
 @cache
@@ -60,7 +58,7 @@ def _probe_points(n_axes: int) -> Array:
     return np.random.default_rng(0).normal(0, _SPREADS, (n_axes, _PROBE_DRAWS))
 
 
-def probe_evidence(policy: Policy) -> Evidence:
+def _probe_evidence(policy: Policy) -> Evidence:
     """Return fixed draws of a fitted policy, which reach far out if it can map points."""
     if not policy.integrable:
         return policy.sample(_PROBE_DRAWS, 0)
@@ -68,66 +66,52 @@ def probe_evidence(policy: Policy) -> Evidence:
     return policy.scenario_.tell(evidence)
 
 
-def probe_rule(rule: object, respond: Respond, probe: Evidence) -> Batching:
-    """Return whether a batch gives a rule's answers. Refuse a rule that has none fixed."""
-    sources = RandomSources(rule)
+def probe_rule(rule: object, respond: Respond, policy: Policy) -> Batching:
+    """Return how a rule must be run under a fitted policy. Refuse one with no fixed answers."""
+    reach = Fingerprint(rule)
+    case = reach.key, type(policy), policy.integrable, type(policy.scenario_)
+    if case in _CLEARED:
+        return Batching()
+    probe, sources, suspicion = _probe_evidence(policy), RandomSources(reach), suspicion_of(reach)
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        batch = None if sources.may_make_its_own else _attempt(respond, _watched(probe))
+        batch = None if suspicion is Suspicion.STRONG else _attempt(respond, probe)
         count = _PROBE_DRAWS if batch is None else _SPOT_CHECKS
-        singles = _answers(respond, islice(probe.each_draw(), count))
-        if not singles:
-            # A rule that indexes its arrays takes no scalars, but must not mix draws either.
-            ones = _answers(respond, (probe[at : at + 1] for at in range(count)))
-            singles = {at: answer[0] for at, answer in ones.items()}
-        chosen, answers = list(singles), np.array(list(singles.values()))
+        chosen, answers = _single_answers(respond, probe, range(count))
         batch = _attempt(respond, probe[chosen]) if batch is None else batch[chosen]
         # A rule that refuses every draw is left for the engine, which will report why.
         agrees = not chosen or _same(batch, answers)
-        again = {} if agrees else _answers(respond, (probe[at] for at in chosen))
-        repeats = not again or _same(list(again.values()), answers)
+        repeats = agrees or _same(_single_answers(respond, probe, chosen)[1], answers)
     if sources.were_used() or not repeats:
         raise ValueError(
             f"{type(rule).__name__} has randomness or memory of its own, so no seed can repeat its "
             "risk. To randomise a rule, declare n_random = 1 on it and call "
             "evidence.random_normal()."
         )
-    if not agrees:
-        _warn_of_single_draws(rule)
-        return "differs"
-    return "summarises" if count == _PROBE_DRAWS else "agrees"
+    if agrees and chosen and not suspicion:
+        _CLEARED.add(case)
+    return Batching(suspicion=suspicion) if agrees else _one_by_one(rule)
 
 
-def batch_differs(rule: object, respond: Respond, batch: Evidence) -> bool:
-    """Return whether draws from all over a batch's range of M get other answers alone."""
-    order = np.argsort(np.reshape(batch.experimental_coef, (*batch.shape, -1))[:, 0])
-    chosen = order[np.linspace(0, len(order) - 1, _CHECKS_PER_BATCH).astype(int)]
+def _batch_differs(respond: Respond, batch: Evidence, checks: int) -> bool:
+    """Return whether any of ``checks`` draws from all over a batch gets another answer alone."""
+    chosen = [at * batch.shape[0] // (2 * checks) for at in range(1, 2 * checks, 2)]
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         together = _attempt(respond, batch)
         if together is None:
             # If it refuses one of the draws alone too, the engine deals with that.
-            differs = all(_attempt(respond, draw) is not None for draw in batch.each_draw())
-        else:
-            singles = _answers(respond, batch[chosen].each_draw())
-            answers = np.array(list(singles.values()))
-            differs = bool(singles) and not _same(together[chosen[list(singles)]], answers)
-    if differs:
-        _warn_of_single_draws(rule)
-    return differs
+            return all(_attempt(respond, draw) is not None for draw in batch.each_draw())
+        chosen, answers = _single_answers(respond, batch, chosen)
+        return bool(chosen) and not _same(together[chosen], answers)
 
 
-def _warn_of_single_draws(rule: object) -> None:
+def _one_by_one(rule: object) -> Batching:
     warnings.warn(
         f"{type(rule).__name__} does not answer a batch as it answers one data set, so it is run "
         "draw by draw. It would be far faster vectorised: np.where for if, np.maximum for max.",
         DrawByDrawWarning,
         stacklevel=3,
     )
-
-
-def _watched(probe: Evidence) -> Evidence:
-    fields = {name: getattr(probe, name) for name in _WATCHED_FIELDS}
-    arrays = {name: at.view(_Watched) for name, at in fields.items() if isinstance(at, np.ndarray)}
-    return probe.replace(**arrays, check_input=False)
+    return Batching(singly=True)
 
 
 def _attempt(respond: Respond, evidence: Evidence) -> Array | None:
@@ -136,10 +120,17 @@ def _attempt(respond: Respond, evidence: Evidence) -> Array | None:
     return None
 
 
-def _answers(respond: Respond, draws: Iterable[Evidence]) -> dict[int, Array]:
-    """Return the answers to some draws, by position, without those that are refused."""
-    attempts = enumerate(_attempt(respond, draw) for draw in draws)
-    return {at: answer for at, answer in attempts if answer is not None}
+def _single_answers(
+    respond: Respond, batch: Evidence, positions: Sequence[int]
+) -> tuple[list[int], Array]:
+    """Return which of some draws the rule accepts alone, and its answers to them."""
+    attempts = {at: _attempt(respond, batch[at]) for at in positions}
+    answers = {at: answer for at, answer in attempts.items() if answer is not None}
+    if not answers:
+        # A rule that indexes its arrays takes no scalars, but must not mix draws either.
+        attempts = {at: _attempt(respond, batch[at : at + 1]) for at in positions}
+        answers = {at: answer[0] for at, answer in attempts.items() if answer is not None}
+    return list(answers), np.array(list(answers.values()))
 
 
 def _same(one: Any, other: Array) -> bool:

@@ -2,7 +2,6 @@
 
 import pickle
 import random
-from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -17,20 +16,12 @@ def global_random_states() -> tuple[Any, ...]:
 
 
 class RandomSources:
-    """The generators that a rule can reach, the global ones included, as they stand now.
+    """The generators that a rule can reach, the global ones included, as they stand now."""
 
-    Attributes
-    ----------
-    may_make_its_own : bool
-        Whether its code names a random module, from which it could make a generator in each call.
-    """
-
-    def __init__(self, rule: object) -> None:
-        reached = Fingerprint(rule).reached
+    def __init__(self, rule: Fingerprint) -> None:
+        reached = rule.reached
         self._numpy = [each for each in reached if isinstance(each, np.random.BitGenerator)]
         self._python = [each for each in reached if isinstance(each, random.Random)]
-        names = {name for code in reached if isinstance(code, CodeType) for name in code.co_names}
-        self.may_make_its_own = not names.isdisjoint(("random", "default_rng", "RandomState"))
         self._before = self._states()
 
     def were_used(self) -> bool:

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from repairkit.fingerprint import Fingerprint
 from repairkit.risk.event_proposal import fit_events
 from repairkit.risk.heavy_tails import LargestLosses
 from repairkit.risk.hidden_randomness import RandomSources
@@ -59,7 +60,7 @@ def sample_tilted(trial: Trial, rtol: float, max_draws: int, rng: np.random.Gene
     """Draw rounds from a mixture that is fitted as it goes, until both MSEs reach ``rtol``."""
     tilting: SupportsTilts = trial.policy.tilting()
     integrand, largest = _NoiselessIntegrand(trial, tilting), LargestLosses(trial)
-    sources = RandomSources(trial.policy)
+    sources = RandomSources(Fingerprint(trial.policy))
     mixture = _first_mixture(integrand, tilting, rtol)
     if sources.were_used():
         raise ValueError(

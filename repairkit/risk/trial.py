@@ -19,13 +19,13 @@ from repairkit.pipeline import RepairPipeline
 from repairkit.policies import Policy
 from repairkit.policies.randomised import WithRandomNormals
 from repairkit.risk.batching import (
+    Batching,
     LearnerByDraw,
     Respond,
-    batch_differs,
     draw_by_draw,
-    probe_evidence,
     probe_rule,
 )
+from repairkit.risk.rule_code import Suspicion
 from repairkit.rule_parts import count_random_normals, is_built_in
 from repairkit.validation import Array, Mask, Values, check_level, check_type
 
@@ -113,14 +113,14 @@ class Trial:
         self.learner = learner
         if count := count_random_normals(learner, self.assessor):
             self.policy = WithRandomNormals(self.policy, count).fit(scenario)
-        self._learns_singly = self._assesses_singly = self._checks_batches = False
-        self._learns_singly = self._needs_single_draws(learner, self._coefs)
-        self._assesses_singly = self._needs_single_draws(self.assessor, self._learn_and_assess)
+        self._learning = self._assessing = Batching()
+        self._learning = self._probe(learner, self._coefs)
+        self._assessing = self._probe(self.assessor, self._learn_and_assess)
 
     @property
     def runs_draw_by_draw(self) -> bool:
         """Whether a rule cannot take a batch, which makes each draw far slower."""
-        return self._learns_singly or self._assesses_singly
+        return self._learning.singly or self._assessing.singly
 
     def rows(self, *roles: Role) -> list[int]:
         """Return the rows of `losses` whose figures have one of these roles."""
@@ -136,11 +136,11 @@ class Trial:
     def run(self, evidence: Evidence, *, check: bool = True) -> Draws:
         """Fit the learner and the assessor as a user would. ``check=False`` lets NaN through."""
         evidence = self.scenario.tell(evidence)
-        if self._checks_batches and evidence.shape:
+        if (self._learning.suspicion or self._assessing.suspicion) and evidence.shape:
             self._check_batch(evidence)
         learner = self._learn(evidence)
         coef = check_finite(learner, "repair", learner.coef_) if check else learner.coef_
-        if self._assesses_singly:
+        if self._assessing.singly:
             estimate = draw_by_draw(self._learn_and_assess, evidence)
         else:
             estimate = self._assess(evidence, learner)
@@ -174,7 +174,7 @@ class Trial:
     def _learn(self, evidence: Evidence) -> Any:
         # The trial may be kept or shared, so copies of its rules hold what belongs to a batch.
         learner: Any = _shallow_copy(self.learner)
-        if self._learns_singly and evidence.shape:
+        if self._learning.singly and evidence.shape:
             learner = LearnerByDraw(learner)
         learner.fit(evidence)
         learner.coef_ = check_shape(learner, "repair", learner.fitted_coef(), evidence.coef_shape)
@@ -194,14 +194,12 @@ class Trial:
 
     def _check_batch(self, batch: Evidence) -> None:
         """Go draw by draw from now on, if this batch changes a rule's answers."""
-        if not self._learns_singly:
-            self._learns_singly = batch_differs(self.learner, self._coefs, batch)
-        if not (self._assesses_singly or (self._learns_singly and is_built_in(self.assessor))):
-            self._assesses_singly = batch_differs(self.assessor, self._learn_and_assess, batch)
+        self._learning = self._learning.after(batch, self.learner, self._coefs)
+        # An assessor may run the learner on other data, as Stein does.
+        plan = self._learning if self._learning.suspicion is Suspicion.STRONG else self._assessing
+        if not self._assessing.singly:
+            found = plan.after(batch, self.assessor, self._learn_and_assess)
+            self._assessing = found if found.singly else self._assessing
 
-    def _needs_single_draws(self, rule: Learner | Assessor, respond: Respond) -> bool:
-        if is_built_in(rule):
-            return False
-        batching = probe_rule(rule, respond, probe_evidence(self.policy))
-        self._checks_batches |= batching == "summarises"
-        return batching == "differs"
+    def _probe(self, rule: Learner | Assessor, respond: Respond) -> Batching:
+        return Batching() if is_built_in(rule) else probe_rule(rule, respond, self.policy)

@@ -134,15 +134,34 @@ def test_a_rule_is_probed_with_the_reference_that_it_will_be_told():
     assert_close(figures, "learning_mse", quadrature(gate))
 
 
-def test_a_guard_that_one_rare_draw_trips_does_not_spoil_its_batch():
-    def repair(e):
-        is_tie = np.where(abs(e.experimental_coef - 0.6) < 5e-4, 1, 0)
-        return e.reference if np.any(is_tie) else e.experimental_coef
+def ties(means):
+    return abs(np.asarray(means) - 0.6) < 5e-4
 
+
+@pytest.mark.parametrize(
+    "repair",
+    [
+        lambda e: e.reference if np.any(ties(e.experimental_coef)) else e.experimental_coef,
+        lambda e: e.experimental_coef * (1 - ties(e.experimental_coef).max()),
+        lambda e: e.reference if True in ties([e.experimental_coef]) else e.experimental_coef,
+    ],
+    ids=["a summary", "no branch", "no summary by name"],
+)
+def test_a_guard_that_one_rare_draw_trips_does_not_spoil_its_batch(repair):
     with pytest.warns(DrawByDrawWarning):
         figures = measure(FunctionLearner(repair), rtol=2e-3)
     # Two draws in a thousand are ties, and each costs 0.25 in place of 0.01.
     assert figures["learning_mse"] == pytest.approx(SE**2 + 0.24 * 0.00185, rel=0.02)
+
+
+def test_a_guard_in_an_assessor_may_read_the_learners_coefficients():
+    class Wary(Assessor):
+        def estimate(self, evidence, learner):
+            return np.full(evidence.shape, np.any(ties(learner.coef_)))
+
+    with pytest.warns(DrawByDrawWarning):
+        figures = measure(None, Wary(), metrics={"alarms": lambda draws: draws.estimate})
+    assert figures["alarms"] == pytest.approx(0.00185, abs=1e-3)
 
 
 def test_the_evaluator_says_once_that_vectorising_is_faster():

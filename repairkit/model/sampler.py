@@ -18,12 +18,19 @@ class Sampler:
     """
 
     n_axes = 0
+    #: The class's `from_points` and ``tilting``, and the drawing methods whose law they have.
+    _maps: ClassVar[tuple[Any, Any]] = None, None
     _mapped_methods: ClassVar[tuple[Any, ...]] = ()
 
     def __init_subclass__(cls, **options: Any) -> None:
+        """Keep a subclass that changes the law in one method from inheriting the old law."""
         super().__init_subclass__(**options)
-        if {"from_points", "tilting"} & vars(cls).keys():
-            cls._mapped_methods = cls._drawing_methods()
+        from_points = None if cls.from_points is Sampler.from_points else cls.from_points
+        if cls._maps[0] not in (None, from_points) and cls.draw in cls._mapped_methods:
+            setattr(cls, "draw", Sampler.draw)  # noqa: B010
+        maps = from_points, getattr(cls, "tilting", None)
+        if maps != cls._maps:
+            cls._maps, cls._mapped_methods = maps, cls._drawing_methods()
 
     @classmethod
     def _drawing_methods(cls) -> tuple[Any, ...]:
@@ -42,11 +49,15 @@ class Sampler:
     def draw(self, size: int, rng: np.random.Generator) -> Evidence:
         """Return the evidence of ``size`` independent experiments.
 
-        A class whose `from_points` is exact, with a log weight of 0, need not write it.
+        A class whose `from_points` is exact, with a log weight of 0, need not write it. A subclass
+        that replaces `from_points` does not inherit its parent's.
         """
         evidence, log_weight = self.from_points(rng.standard_normal((self.n_axes, size)))
         if np.any(log_weight):
-            raise ValueError(f"{type(self).__name__} weights its points, so it must write draw.")
+            raise ValueError(
+                f"{type(self).__name__} has a from_points of its own that weights its points, so "
+                "it must write draw too, with the same law."
+            )
         return evidence
 
     def from_points(self, points: Array) -> tuple[Evidence, Values]:

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from repairkit import Bounds, Evaluator, RepairPipeline, Results, Scenario
+from repairkit import Bounds, Evaluator, RepairPipeline, Results, Scenario, VectorScenario
 from repairkit.assessors import Assessor, PlugIn
 from repairkit.learners import FunctionLearner
-from repairkit.policies import AdaptiveCapped, Query, RawRows, Reservoir
+from repairkit.policies import AdaptiveCapped, FixedDirect, Query, RawRows, Reservoir
 
 HUGE = {"m": [10**14], "n": [10**14], "k": [16], "bounds": [Bounds()]}
 
@@ -183,6 +183,24 @@ def test_no_policy_ignores_the_law_of_a_subclass(scenario):
     for policy in AdaptiveCapped(half_doses), Reservoir(half_doses), RawRows():
         with pytest.raises(TypeError, match=f"would ignore {scenario.__name__}"):
             run({"a": shrunk(1.0, policy=policy)}, grid, scenario=scenario, on_error="raise")
+
+
+def test_draws_never_keep_the_law_that_a_subclass_replaced():
+    class Shifted(VectorScenario):
+        def from_points(self, points):
+            return super().from_points(points + 3)
+
+    class ShiftedPolicy(FixedDirect):
+        def from_points(self, points):
+            return super().from_points(points + 3)
+
+    state = {"theta": [0.0, 1.0], "bias": 0.5, "experimental_se": 1}
+    for policy, kind in (FixedDirect(), Shifted), (ShiftedPolicy(), VectorScenario):
+        means = policy.fit(kind(**state)).sample(400, 0).experimental_coef.mean(axis=0)
+        assert means == pytest.approx([3, 4], abs=0.2)
+    grid = {"h": [0], "m": [100], "n": [100], "k": [16]}
+    with pytest.raises(ValueError, match=r"BiasedPoints .* must write draw"):
+        run({"a": shrunk(1.0)}, grid, scenario=BiasedPoints).replay(0)
 
 
 @pytest.mark.parametrize(("dof", "figure"), [(1, "learning"), (2, "learning"), (4, "assessment")])

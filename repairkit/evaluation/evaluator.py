@@ -58,7 +58,7 @@ class Evaluator(BaseEstimator):
         At most a million cells. A key is a scenario's field; ``eta``, which goes to every learner
         that has one and is the yardstick for all; a part (``"learner"``) or a nested parameter
         (``"learner__slack"``), which applies to the pipelines that have it; or an argument of a
-        ``derive`` function. A scipy distribution in place of a state's number is a prior, over
+        ``derive`` function. A scipy distribution in place of a real number is a prior, over
         which the figures are averaged.
     scenario : subclass of BaseScenario, default=Scenario
         The model, whose fields are keys of the grid.

@@ -91,6 +91,7 @@ class Bounds:
         return f"Bounds({', '.join(f'{key}={at!r}' for key, at in self._declared().items())})"
 
 
+#: The default of our scenarios. `Bounds.paper` gives another object, which shows a choice.
 PAPER_BOUNDS = Bounds.paper()
 
 

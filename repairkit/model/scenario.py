@@ -36,7 +36,8 @@ class Scenario(BaseScenario):
     m, n, k : int
         The numbers of observational, cheap and diagnostic draws, up to 2**80.
     bounds : Bounds, default=Bounds.paper()
-        What the rules are told. The state may break it, for stress studies.
+        What the rules are told. A state may break bounds that you pass, for a stress test, but not
+        the default.
     reference : float, optional
         b, the coefficient that a repair is judged against. By default it is the log's estimate.
 
@@ -82,6 +83,7 @@ class Scenario(BaseScenario):
             k=k,
             reference=None if self.reference is None else check_real("reference", self.reference),
         )
+        self._refuse_unchosen_clipping(self.bounds)
 
     @property
     def budget(self) -> tuple[int, int, int, Bounds]:

@@ -11,6 +11,7 @@ from repairkit import Bounds, Evaluator, RepairPipeline, Results, Scenario, Vect
 from repairkit.assessors import Assessor, PlugIn
 from repairkit.learners import FunctionLearner
 from repairkit.policies import AdaptiveCapped, FixedDirect, Query, RawRows, Reservoir
+from repairkit.risk import Trial, estimate_risk
 
 HUGE = {"m": [10**14], "n": [10**14], "k": [16], "bounds": [Bounds()]}
 
@@ -122,6 +123,35 @@ def test_a_prior_on_two_fields_one_of_them_discrete_is_cached_and_saved(tmp_path
     assert Results.load(tmp_path / "file").frame.equals(results.frame)
 
 
+def test_a_prior_on_the_reference():
+    frame = run({"half": shrunk(0.5)}, HUGE | {"h": [0.3], "reference": [stats.norm(1, 2)]}).frame
+    assert_within_error(frame, "learning_mse", (0.7**2 + 2**2 + 2.09 / 16) / 4)
+
+
+@pytest.mark.skipif(not hasattr(stats, "Normal"), reason="They came with SciPy 1.15.")
+def test_scipys_random_variables_are_priors_too(tmp_path):
+    normal = stats.Normal(mu=0.1, sigma=0.5)
+    grid = HUGE | {"h": [normal, 2 * stats.Uniform(a=0, b=1)]}
+    frame = run({"whole": shrunk(1.0)}, grid, rtol=0.03, cache_dir=tmp_path).frame
+    assert frame.h[0] == "Normal(mu=0.1, sigma=0.5)"
+    assert_within_error(frame, "learning_mse", (2 + np.array([0.26, 4 / 3])) / 16)
+    with pytest.raises(ValueError, match="must be on one number"):
+        run({"whole": shrunk(1.0)}, HUGE | {"h": [stats.Normal(mu=[0, 1], sigma=1)]})
+
+
+def test_a_prior_may_not_change_the_budget():
+    @dataclass(frozen=True, kw_only=True)
+    class Discounted(Scenario):
+        share: float
+
+        @property
+        def budget(self):
+            return self.m, self.n, self.k * self.share, self.bounds
+
+    with pytest.raises(ValueError, match="no prior may change the counts"):
+        run({"a": shrunk(1.0)}, HUGE | {"h": [0], "share": [stats.uniform()]}, scenario=Discounted)
+
+
 def test_the_draws_spent_and_the_chosen_assessor_are_reported(tmp_path):
     pipelines = {
         "fixed": RepairPipeline(),
@@ -145,6 +175,17 @@ def test_a_state_outside_the_default_bounds_needs_a_choice(state):
     frame = run({"default": RepairPipeline()}, grid | {"bounds": [Bounds(), Bounds.paper()]}).frame
     assert list(frame.in_bounds) == [True, False]
     assert_within_error(frame[:1], "learning_mse", (2.25 + state.get("zeta", [0])[0]) / 256)
+
+
+def test_no_route_to_a_risk_clips_a_state_unasked():
+    inside = Scenario(h=0.5, m=4096, n=4096, k=256)
+    with pytest.raises(ValueError, match="outside the default bounds"):
+        inside.replace(c=5)
+    for bounds, exact in (Bounds(), 2.25 / 256), (Bounds.paper(), 3.5**2):
+        risk = estimate_risk(
+            Trial(RepairPipeline(), inside.replace(c=5, bounds=bounds)), random_state=0
+        )
+        assert risk.figures["learning_mse"] == pytest.approx(exact, rel=0.01)
 
 
 def test_best_without_an_allowance_needs_a_choice():

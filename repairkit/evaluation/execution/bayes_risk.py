@@ -1,22 +1,19 @@
 """Figures averaged over a prior on the state."""
 
 import math
-from collections.abc import Mapping
 from itertools import product
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy import special
 
-from repairkit.evaluation.grid.situation import EDGE
+from repairkit.evaluation.grid.priors import EDGE, Prior, quantiles
 from repairkit.risk import Risk, Trial, estimate_risk
 from repairkit.risk.estimate import LEAST_MAX_DRAWS
 from repairkit.risk.lattice import generating_vector, prime_at_most
 from repairkit.risk.result import standard_error
 from repairkit.validation import Array
 
-#: A frozen scipy distribution for each of some fields of the state. They are independent.
-Prior: TypeAlias = Mapping[str, Any]
 #: For each tail of a prior, its field and the risks at `_TAIL_CHANCES`.
 _Tails: TypeAlias = list[tuple[str, list[Risk]]]
 
@@ -74,9 +71,9 @@ def _risks_in_tails(trial: Trial, prior: Prior, max_draws: int, seed: int) -> _T
         return estimate_risk(moved, rtol=_TAIL_RTOL, max_draws=cap, random_state=seed)
 
     return [
-        (field, [risk_at(field, value) for value in prior[field].ppf(quantiles).tolist()])
+        (field, [risk_at(field, value) for value in quantiles(prior[field], chances)])
         for field in sorted(prior)
-        for quantiles in (_TAIL_CHANCES, 1 - _TAIL_CHANCES)
+        for chances in (_TAIL_CHANCES, 1 - _TAIL_CHANCES)
     ]
 
 
@@ -99,12 +96,10 @@ def _lattice_of_states(
     steps = generating_vector(size, len(prior))[:, None, None] * np.arange(size)
     angles = 2 * np.pi * ((steps + rng.random((len(prior), _REPLICATES, 1))) % 1)
     # Sidi's map crowds points into the tails, where a risk may grow without bound.
-    quantiles = np.clip((angles - np.sin(angles)) / (2 * np.pi), EDGE, 1 - EDGE)
+    chances = np.clip((angles - np.sin(angles)) / (2 * np.pi), EDGE, 1 - EDGE)
     weights = np.prod(1 - np.cos(angles), axis=0)
     names = sorted(prior)
-    columns = [
-        prior[name].ppf(at.ravel()).tolist() for name, at in zip(names, quantiles, strict=True)
-    ]
+    columns = [quantiles(prior[name], at.ravel()) for name, at in zip(names, chances, strict=True)]
     states = [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
     return states, weights / weights.sum(axis=1, keepdims=True)
 

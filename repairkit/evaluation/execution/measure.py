@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from repairkit.assessors import Assessor
-from repairkit.evaluation.execution.bayes_risk import Prior, bayes_risk
+from repairkit.evaluation.execution.bayes_risk import bayes_risk
 from repairkit.evaluation.execution.captured_warnings import capturing
 from repairkit.evaluation.execution.outcome import Outcome
 from repairkit.evaluation.execution.parcel import Parcel
 from repairkit.evaluation.execution.seeds import cell_seed
 from repairkit.evaluation.execution.spending import measured_spending, spending_metrics
+from repairkit.evaluation.grid.priors import Prior
 from repairkit.model.base_scenario import BaseScenario
 from repairkit.risk import Metric, Trial, estimate_risk
 from repairkit.risk.trial import figures_of

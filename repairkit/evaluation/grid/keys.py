@@ -12,6 +12,9 @@ from repairkit.model.base_scenario import BaseScenario
 from repairkit.pipeline import RepairPipeline
 from repairkit.validation import check_choice, check_real
 
+#: The annotations of a real number, as they stand and as postponed evaluation leaves them.
+_REAL_TYPES = (float, float | None, "float", "float | None")
+
 
 def is_pipeline_key(key: str) -> bool:
     """Return whether a key names a part of a pipeline, or a parameter nested in one."""
@@ -42,9 +45,8 @@ class GridKeys:
         _check_scenario_class(scenario)
         self.scenario = scenario
         self.fields = {each.name: each for each in fields(scenario) if each.init}
-        reals = {name for name, each in self.fields.items() if each.type in (float, "float")}
         #: The fields that may have a prior.
-        self.real_states = reals.difference(scenario.budget_fields)
+        self.real_fields = [name for name, each in self.fields.items() if each.type in _REAL_TYPES]
         self.defaults = {
             name: each.default_factory() if callable(each.default_factory) else each.default
             for name, each in self.fields.items()
@@ -76,7 +78,7 @@ class GridKeys:
         value = value.item() if isinstance(value, np.generic) else value
         if key == "eta":
             return check_real(key, value, above=0)
-        if key in self.real_states and isinstance(value, stats.rv_discrete | stats.rv_continuous):
+        if key in self.real_fields and isinstance(value, stats.rv_discrete | stats.rv_continuous):
             # A table of chances or a histogram has no parameters, so nobody thinks to freeze it.
             return value if value.numargs else value()
         is_count = key in self.fields and self.fields[key].type in (int, "int")

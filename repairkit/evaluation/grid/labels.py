@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import stats
 from sklearn.base import BaseEstimator
 
+from repairkit.evaluation.grid.priors import is_distribution, spelt_out
 from repairkit.fingerprint import Fingerprint
 from repairkit.validation import Array
 
@@ -50,10 +50,8 @@ def describe(value: Any) -> str:
         return _describe_array(numbers)
     text = str(getattr(value, "__name__", None) or repr(value))
     held = value.get_params().values() if isinstance(value, BaseEstimator) else ()
-    for each in value, *held:
-        if is_distribution(each):  # They all print alike.
-            arguments = [*map(str, each.args), *(f"{key}={at}" for key, at in each.kwds.items())]
-            text = text.replace(repr(each), f"{each.dist.name}({', '.join(arguments)})")
+    for each in filter(is_distribution, (value, *held)):
+        text = text.replace(repr(each), spelt_out(each))
     return " ".join(re.sub(r" at 0x[0-9a-fA-F]+", "", text).split())
 
 
@@ -73,8 +71,3 @@ def as_numbers(value: object) -> Array | None:
             if (array := np.asarray(value)).dtype.kind in "iuf":
                 return np.asarray(array + 0.0, float)
     return None
-
-
-def is_distribution(value: object) -> bool:
-    """Return whether a value is a frozen scipy distribution, whose class is not public."""
-    return isinstance(getattr(value, "dist", None), (stats.rv_continuous, stats.rv_discrete))

@@ -6,45 +6,36 @@ from typing import Any, NamedTuple, Self
 
 from repairkit.evaluation.grid.cells import Cell
 from repairkit.evaluation.grid.keys import GridKeys
-from repairkit.evaluation.grid.labels import is_distribution
+from repairkit.evaluation.grid.priors import EDGE, Prior, is_distribution, quantiles
 from repairkit.model.base_scenario import BaseScenario
-from repairkit.model.bounds import Bounds
-
-#: A prior is checked out to these quantiles. Any nearer to 0 or 1 round to an infinite state.
-EDGE = 1e-15
 
 
 class Situation(NamedTuple):
     """A scenario, and the priors of some of its fields. It stands at their medians."""
 
     scenario: BaseScenario
-    prior: dict[str, Any]
+    prior: Prior
     in_bounds: bool
 
     @classmethod
     def of(cls, cell: Cell, keys: GridKeys) -> Self:
-        """Build it from a cell, and refuse a state that breaks bounds which nobody chose."""
+        """Build it from a cell."""
         given = {name: cell[name] for name in keys.fields if name in cell}
-        prior = {
-            name: at
-            for name, at in given.items()
-            if name in keys.real_states and is_distribution(at)
-        }
-        scenario = keys.scenario(**given | {name: float(prior[name].median()) for name in prior})
-        in_bounds = bool(scenario.in_bounds)
-        if prior:
-            corners = product(*(each.ppf([EDGE, 1 - EDGE]).tolist() for each in prior.values()))
-            extremes = [scenario.replace(**dict(zip(prior, at, strict=True))) for at in corners]
-            in_bounds &= all(each.in_bounds for each in extremes)
-        for name, default in () if in_bounds else keys.defaults.items():
-            if isinstance(default, Bounds) and name not in given:
-                raise ValueError(
-                    f"{'The prior around ' if prior else ''}{scenario} lies outside the default "
-                    f"bounds, which the rules trust and clip to. Give {name!r} in the grid: "
-                    f"[Bounds()] declares nothing, wider Bounds(...) can hold the state, and "
-                    f"[Bounds.paper()] keeps the default for a stress test."
-                )
-        return cls(scenario, prior, in_bounds)
+        prior = {name: given[name] for name in keys.real_fields if is_distribution(given.get(name))}
+        medians = {name: quantiles(each, [0.5])[0] for name, each in prior.items()}
+        scenario = keys.scenario(**given | medians)
+        corners = product(*(quantiles(each, [EDGE, 1 - EDGE]) for each in prior.values()))
+        try:
+            ends = [scenario.replace(**dict(zip(prior, at, strict=True))) for at in corners if at]
+        except ValueError as error:
+            error.add_note(f"The prior on {', '.join(prior)} reaches that state.")
+            raise
+        if any(each.budget != scenario.budget for each in ends):
+            raise ValueError(
+                f"A learner is prepared for one budget, so no prior may change the counts or the "
+                f"bounds; got one on {', '.join(prior)} that does."
+            )
+        return cls(scenario, prior, all(each.in_bounds for each in (scenario, *ends)))
 
     def values(self, names: Iterable[str]) -> dict[str, Any]:
         """Return some fields, with its prior in place of one that has a prior."""

@@ -30,9 +30,10 @@ def check_assessor(
     """Test an assessor against the contract that pipelines and the risk engine rely on.
 
     It must store its parameters untouched, clone and pickle; name a known target; return one
-    finite number for each draw, the same in a batch as alone; use no hidden randomness or memory
-    of earlier data; and leave the learner as it was. It is tried with a continuous learner and with
-    one that abstains. Whether its reports are accurate is a question for the `Evaluator`.
+    finite number for each draw; use no hidden randomness or memory of earlier data; and leave the
+    learner as it was. It is tried with a continuous learner and with one that abstains. A rule that
+    is not vectorised passes, with a `DrawByDrawWarning`. Whether its reports are accurate is a
+    question for the `Evaluator`.
 
     Parameters
     ----------
@@ -63,7 +64,9 @@ def check_assessor(
             attempt = partial(rules.try_either_way, fresh, respond, evidence)
             refusals.append(rules.refusal(fresh, "estimate", attempt))
             if refusals[-1] is None:
-                rules.check_outputs(fresh, "estimate", respond, evidence)
+                in_batches = rules.takes_batches(fresh, respond, evidence)
+                rules.check_outputs(fresh, "estimate", respond, evidence, in_batches)
+                evidence = evidence if in_batches else evidence[0]
                 _check_assess(fresh, veteran, learner.fit(evidence), evidence)
     rules.require_some_accepted(template, refusals)
 

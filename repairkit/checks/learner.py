@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -23,6 +24,7 @@ from repairkit.model.evidence import Evidence
 from repairkit.model.rule_output import agree
 from repairkit.model.scenario import Scenario
 from repairkit.model.vector_evidence import VectorEvidence
+from repairkit.risk.batching import LearnerByDraw
 
 
 def check_learner(
@@ -34,9 +36,9 @@ def check_learner(
     """Test a learner against the contract that pipelines and the risk engine rely on.
 
     It must store its parameters untouched, clone and pickle; return one finite number for each
-    draw, the same in a batch as alone; and use no hidden randomness or memory of earlier data. A
-    declared ``continuous``, its own ``derivative`` and its ``tunable`` ranges must be true.
-    These are tests on simulated draws, and not proofs.
+    draw; and use no hidden randomness or memory of earlier data. A declared ``continuous``, its own
+    ``derivative`` and its ``tunable`` ranges must be true. A rule that is not vectorised passes,
+    with a `DrawByDrawWarning`. These are tests on simulated draws, and not proofs.
 
     Parameters
     ----------
@@ -77,39 +79,37 @@ def _try(learner: Learner, evidence: Evidence) -> None:
 def _check_prepared(
     learner: Learner, veteran: Learner, evidence: Evidence, scenario: BaseScenario
 ) -> None:
-    coefs = rules.check_outputs(learner, "repair", type(learner).repair, evidence)
+    in_batches = rules.takes_batches(learner, type(learner).repair, evidence)
+    coefs = rules.check_outputs(learner, "repair", type(learner).repair, evidence, in_batches)
+    chosen = slice(None) if in_batches else 0
     with must_work(learner, "in fit", "The fit that it inherits is usually all it needs."):
-        require(veteran.fit(evidence) is veteran, learner, "must return self from fit.")
+        require(veteran.fit(evidence[chosen]) is veteran, learner, "must return self from fit.")
         require(
-            agree(veteran.coef_, coefs),
+            agree(veteran.coef_, coefs[chosen]),
             learner,
             "gives another coef_ from fit, after earlier fits, than a new copy gives from prepare "
             "and repair. Stein and the learners that wrap others call only those two, so put the "
             "rule in repair, and let prepare start afresh.",
         )
+    runner: Any = learner if in_batches else LearnerByDraw(learner)
     if isinstance(evidence, VectorEvidence):
-        vectors.check_declarations(learner, evidence)
-    elif isinstance(scenario, Scenario):
-        _check_declarations(learner, evidence, scenario)
-
-
-def _check_declarations(learner: Learner, evidence: Evidence, scenario: Scenario) -> None:
-    with must_work(learner, "where M is far out", "The risk engine tries every value of M."):
-        if learner.continuous and scenario.k:
-            _check_continuity(learner, evidence[:LINES])
-    if type(learner).derivative is not Learner.derivative and scenario.k:
-        _check_derivative(learner, evidence)
-    if type(learner).tunable is not Learner.tunable and scenario.k:
+        vectors.check_declarations(learner, runner, evidence)
+    elif isinstance(scenario, Scenario) and scenario.k:
+        with must_work(learner, "where M is far out", "The risk engine tries every value of M."):
+            if learner.continuous:
+                _check_continuity(learner, runner, evidence[:LINES])
+        if type(learner).derivative is not Learner.derivative:
+            _check_derivative(learner, runner, evidence)
         _check_tunable(learner, scenario)
 
 
-def _check_continuity(learner: Learner, lines: Evidence) -> None:
+def _check_continuity(learner: Learner, runner: Learner, lines: Evidence) -> None:
     se = np.reshape(lines.experimental_se, (-1, 1))
     # Out to well past the bounds.
     reach = 8 + 2 * min(lines.bounds.coef_max, 1e3 * se.max()) / se
     means = np.reshape(lines.reference, (-1, 1)) + se * first_positions(reach)
     jump = largest_jump(
-        lambda at, mean: learner.repair(lines[at].replace(experimental_coef=mean)), means
+        lambda at, mean: runner.repair(lines[at].replace(experimental_coef=mean)), means
     )
     require(
         not jump.size > 1e-3 * se.max(),
@@ -119,11 +119,12 @@ def _check_continuity(learner: Learner, lines: Evidence) -> None:
     )
 
 
-def _check_derivative(learner: Learner, evidence: Evidence) -> None:
+def _check_derivative(learner: Learner, runner: Learner, evidence: Evidence) -> None:
     spread = np.linspace(-4, 4, rules.DRAWS) ** 3 * evidence.experimental_se
     for on in evidence, evidence.replace(experimental_coef=evidence.reference + spread):
-        own = rules.check_outputs(learner, "derivative", type(learner).derivative, on)
-        measured = np.asarray(Learner.derivative(learner, on))
+        in_batches = rules.takes_batches(learner, type(learner).derivative, on)
+        own = rules.check_outputs(learner, "derivative", type(learner).derivative, on, in_batches)
+        measured = np.asarray(Learner.derivative(runner, on))
         means = np.asarray(on.experimental_coef)
         errors = np.abs(own - measured) / (1 + np.abs(measured))
         worst = np.argmax(errors)

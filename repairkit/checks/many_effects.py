@@ -30,23 +30,26 @@ SCENARIOS = (
 _REACH = 30.0
 
 
-def check_declarations(learner: Learner, evidence: VectorEvidence) -> None:
-    """Require that ``prespecified``, ``continuous`` and the Jacobian are true."""
+def check_declarations(learner: Learner, runner: Learner, evidence: VectorEvidence) -> None:
+    """Require that ``prespecified``, ``continuous`` and the Jacobian are true.
+
+    ``runner`` gives the learner's answers to a batch, draw by draw if it must.
+    """
     if learner.prespecified:
         moved = evidence.replace(experimental_coef=np.asarray(evidence.experimental_coef)[::-1])
         require(
-            agree(learner.repair(moved), learner.repair(evidence)),
+            agree(runner.repair(moved), runner.repair(evidence)),
             learner,
             "declares prespecified=True, but its coefficients move with the experiment's.",
         )
     if learner.continuous:
         with must_work(learner, "where M is far out", "Its interval rests on every value of M."):
-            _check_continuity(learner, evidence[:LINES])
+            _check_continuity(learner, runner, evidence[:LINES])
         with must_work(learner, "in jacobian", "Return a Jacobian of the tested effects."):
-            _check_jacobian(learner, evidence)
+            _check_jacobian(learner, runner, evidence)
 
 
-def _check_continuity(learner: Learner, lines: VectorEvidence) -> None:
+def _check_continuity(learner: Learner, runner: Learner, lines: VectorEvidence) -> None:
     """Move all of M along a random direction, and watch a random sum of the coefficients."""
     se = np.where(lines.is_tested, lines.experimental_se, 0.0)
     directions, mix = np.random.default_rng(0).standard_normal((2, *lines.coef_shape))
@@ -55,7 +58,7 @@ def _check_continuity(learner: Learner, lines: VectorEvidence) -> None:
     def respond(at: Any, positions: Array) -> Array:
         some = lines[at]
         moved = some.replace(experimental_coef=some.reference + positions[:, None] * directions[at])
-        return np.asarray(np.vecdot(learner.repair(moved), mix[at]))
+        return np.asarray(np.vecdot(runner.repair(moved), mix[at]))
 
     jump = largest_jump(respond, first_positions(np.full((LINES, 1), _REACH)))
     require(
@@ -67,9 +70,9 @@ def _check_continuity(learner: Learner, lines: VectorEvidence) -> None:
     )
 
 
-def _check_jacobian(learner: Learner, evidence: VectorEvidence) -> None:
-    measured = by_differences(learner.repair, evidence, 1e-5 * evidence.pairs.noise.se).dense()
-    errors = np.abs(learner.jacobian(evidence).dense() - measured) / (1 + np.abs(measured))
+def _check_jacobian(learner: Learner, runner: Learner, evidence: VectorEvidence) -> None:
+    measured = by_differences(runner.repair, evidence, 1e-5 * evidence.pairs.noise.se).dense()
+    errors = np.abs(runner.jacobian(evidence).dense() - measured) / (1 + np.abs(measured))
     # A difference that straddles a kink is wrong itself, so a few draws may disagree.
     require(
         np.mean(errors.max(axis=(-2, -1)) > 1e-3) <= 0.02,

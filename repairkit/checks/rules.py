@@ -1,6 +1,7 @@
 """What learners and assessors share: one finite number for each draw, from that draw alone."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,8 +10,10 @@ from repairkit.checks.contract import ContractError, must_work, pickled_copy, re
 from repairkit.model.base_scenario import BaseScenario
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
-from repairkit.model.rule_output import agree, check_finite, check_shape
+from repairkit.model.rule_output import check_finite, check_shape
 from repairkit.model.scenario import Scenario
+from repairkit.risk.batching import Batching
+from repairkit.risk.rule_code import Suspicion
 from repairkit.rule_parts import count_random_normals
 from repairkit.validation import Array, Values
 
@@ -24,7 +27,6 @@ SCENARIOS = (
     Scenario(c=0.2, h=-0.06, m=4096**3, n=4096**3, k=4096),
 )
 DRAWS = 256
-_SINGLES = 24
 
 
 def sample_for(rule: Any, scenario: BaseScenario, seed: int) -> Evidence:
@@ -62,16 +64,22 @@ def try_either_way(rule: Any, respond: Respond, evidence: Evidence) -> None:
         respond(rule, evidence[0])
 
 
-def check_outputs(rule: Any, method: str, respond: Respond, evidence: Evidence) -> Array:
-    """Check a rule's outputs on a batch and on its single draws, and return those of the batch."""
+def takes_batches(rule: Any, respond: Respond, evidence: Evidence) -> bool:
+    """Return whether the engine would run a rule in batches. If not, warn as the engine does."""
+    watched = Batching(suspicion=Suspicion.STRONG)
+    return not watched.after(evidence, rule, partial(respond, rule)).singly
+
+
+def check_outputs(
+    rule: Any, method: str, respond: Respond, evidence: Evidence, in_batches: bool
+) -> Array:
+    """Check a rule's outputs on one data set and on many, and return the latter."""
 
     def output(of: Any, on: Evidence) -> Array:
-        if on.shape:
-            step = "on a batch of draws"
-            advice = "Use np.where and np.maximum, not if and max, and change no array in place."
-        else:
-            step = "on one data set"
-            advice = "Its fields are then scalars, so do not index them or take their len."
+        if on.shape and not in_batches:
+            return np.array([output(of, draw) for draw in on.each_draw()])
+        step = "on a batch of draws" if on.shape else "on one data set"
+        advice = "The fields of one data set are scalars, so do not index them or take their len."
         with must_work(rule, step, advice):
             values = respond(of, on)
         name = "coef_shape" if on.effect_shape and method != "estimate" else "shape"
@@ -79,24 +87,17 @@ def check_outputs(rule: Any, method: str, respond: Respond, evidence: Evidence) 
             values = check_shape(rule, method, values, getattr(on, name))
             return np.array(check_finite(rule, method, values))
 
-    batch = output(rule, evidence)
+    output(rule, evidence[0])
+    outputs = output(rule, evidence)
     require(
-        np.array_equal(batch, output(rule, evidence)),
+        np.array_equal(outputs, output(rule, evidence)),
         rule,
         f"gives two answers on the same evidence. {method} must use no memory, and no randomness "
         "but evidence.random_normal().",
     )
-    order = np.argsort(batch.reshape(len(batch), -1).sum(axis=1))
-    extremes = order[np.linspace(0, len(batch) - 1, _SINGLES).astype(int)]
     require(
-        agree(np.array([output(rule, evidence[at]) for at in extremes]), batch[extremes]),
-        rule,
-        "answers a batch differently from its draws taken one at a time. Draws are separate "
-        f"experiments, so {method} must take no mean, maximum or other summary across them.",
-    )
-    require(
-        np.array_equal(batch, output(pickled_copy(rule), evidence)),
+        np.array_equal(outputs, output(pickled_copy(rule), evidence)),
         rule,
         "answers differently once it is pickled. __getstate__ must keep all that it uses.",
     )
-    return batch
+    return outputs

@@ -97,7 +97,7 @@ def _batch_differs(respond: Respond, batch: Evidence, checks: int) -> bool:
     chosen = [at * batch.shape[0] // (2 * checks) for at in range(1, 2 * checks, 2)]
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         together = _attempt(respond, batch)
-        if together is None:
+        if together is None or together.shape[:1] != batch.shape:
             # If it refuses one of the draws alone too, the engine deals with that.
             return all(_attempt(respond, draw) is not None for draw in batch.each_draw())
         chosen, answers = _single_answers(respond, batch, chosen)

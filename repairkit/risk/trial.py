@@ -195,8 +195,11 @@ class Trial:
     def _check_batch(self, batch: Evidence) -> None:
         """Go draw by draw from now on, if this batch changes a rule's answers."""
         self._learning = self._learning.after(batch, self.learner, self._coefs)
-        # An assessor may run the learner on other data, as Stein does.
-        plan = self._learning if self._learning.suspicion is Suspicion.STRONG else self._assessing
+        # Stein runs the learner on other data, or calls its derivative.
+        is_exposed = self._learning.suspicion is Suspicion.STRONG or (
+            self._learning.suspicion and type(self.learner).derivative is not Learner.derivative
+        )
+        plan = self._learning if is_exposed else self._assessing
         if not self._assessing.singly:
             found = plan.after(batch, self.assessor, self._learn_and_assess)
             self._assessing = found if found.singly else self._assessing

@@ -6,11 +6,12 @@ import threading
 import numpy as np
 import pytest
 
-from repairkit import Bounds
+from repairkit import Bounds, Scenario
 from repairkit.assessors import Assessor
 from repairkit.checks import ContractError, check_assessor, check_learner, check_policy
 from repairkit.learners import Learner
 from repairkit.policies import FixedDirect, Policy
+from repairkit.risk import DrawByDrawWarning
 
 
 class Halved(Learner):
@@ -101,12 +102,11 @@ def test_a_rough_but_continuous_rule_passes(shape):
         (broken(Halved, prepare=locked), "to be pickled"),
         (ForgetfulLearner, "once it is pickled"),
         (broken(Halved, prepare=stores(share=0.9)), "changes its parameter share"),
-        (repairs(lambda x: x if x > 0 else 0.0), "on a batch of draws.*np.where"),
-        (repairs(doubled_in_place), "read-only"),
+        (repairs(lambda x: x if x > 0.3 else 0.0), "continuous=True.*jumps by 0.3"),
+        (repairs(lambda x: max(x, 0), derivative=lambda self, e: 1), "slope of repair is 0"),
+        (repairs(lambda x: [x, x]), r"got shape \(2,\)"),
         (repairs(lambda x: x[:]), "on one data set"),
-        (repairs(lambda x: 0.0), r"got shape \(\)"),
         (repairs(lambda x: np.where(x > 0, x, np.nan)), "got NaN"),
-        (repairs(lambda x: x - np.mean(x)), "one at a time"),
         (repairs(lambda x: x + np.random.default_rng().random()), "two answers"),
         (repairs(lambda x: x + np.random.random()), "global random state"),  # noqa: NPY002
         (repairs(lambda x: x + 0 * random.random()), "global random state"),
@@ -132,6 +132,7 @@ def test_a_rough_but_continuous_rule_passes(shape):
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore::repairkit.risk.DrawByDrawWarning")
 def test_a_broken_learner_is_told_what_to_fix(learner, message):
     with pytest.raises(ContractError, match=message):
         check_learner(learner)
@@ -148,6 +149,20 @@ def estimates(function):
     return broken(Squared, estimate=function)
 
 
+@pytest.mark.parametrize(
+    ("check", "rule"),
+    [
+        (check_learner, repairs(lambda x: x if x > 0 else 0.0)),
+        (check_learner, repairs(doubled_in_place)),
+        (check_learner, repairs(lambda x: x - np.mean(x))),
+        (check_assessor, estimates(lambda self, e, fitted: max(fitted.coef_, 0))),
+    ],
+)
+def test_a_rule_that_is_not_vectorised_passes_with_a_warning(check, rule):
+    with pytest.warns(DrawByDrawWarning):
+        assert check(rule, scenarios=[Scenario(h=0.5, m=99, n=99, k=16)]) is None
+
+
 def shifts_the_learner(self, evidence, learner):
     learner.coef_ = learner.coef_ - evidence.reference
     return learner.coef_
@@ -158,8 +173,6 @@ def shifts_the_learner(self, evidence, learner):
     [
         (broken(Squared, target="loss"), "target='loss'"),
         (broken(Squared, __init__=lambda self, size=1: None), "does not store size"),
-        (estimates(lambda self, e, fitted: max(fitted.coef_, 0)), "on a batch"),
-        (estimates(lambda self, e, fitted: fitted.coef_ - np.max(fitted.coef_)), "one at a time"),
         (estimates(lambda self, e, fitted: self.evidence_.reference), "its parameters and its"),
         (
             estimates(lambda self, e, fitted: np.where(fitted.coef_ == e.reference, np.nan, 1)),
@@ -172,6 +185,7 @@ def shifts_the_learner(self, evidence, learner):
         (broken(Squared, fit=lambda self, e: None), "return self"),
     ],
 )
+@pytest.mark.filterwarnings("ignore::repairkit.risk.DrawByDrawWarning")
 def test_a_broken_assessor_is_told_what_to_fix(assessor, message):
     with pytest.raises(ContractError, match=message):
         check_assessor(assessor)

@@ -5,6 +5,8 @@ import pytest
 from repairkit import Scenario, assessors, learners, minimax, policies
 from repairkit.checks import check_assessor, check_learner, check_policy
 
+# The engine takes it on trust that our own rules are vectorised.
+pytestmark = pytest.mark.filterwarnings("error::repairkit.risk.DrawByDrawWarning")
 CHECKS = {
     learners.Learner: check_learner,
     assessors.Assessor: check_assessor,

@@ -20,6 +20,7 @@ from repairkit.learners import (
     Recalibrate,
     Shrink,
 )
+from repairkit.risk import DrawByDrawWarning
 
 SHRINKERS = [Shrink("green_strawderman"), Shrink("kappa1"), Shrink("kappa2")]
 SE = np.sqrt(np.geomspace(0.4, 2.5, 10))
@@ -80,6 +81,7 @@ def test_the_structured_jacobian_of_many_effects_is_the_slope_of_the_repair():
 @pytest.mark.parametrize(
     "learner", [Recalibrate(), *SHRINKERS, Each(PreTest()), Each(AdaptiveThreshold())], ids=repr
 )
+@pytest.mark.filterwarnings("error::repairkit.risk.DrawByDrawWarning")
 def test_built_in_learners_keep_the_contract(learner):
     check_learner(learner, many_effects=True)
 
@@ -103,12 +105,16 @@ def mixes_draws(evidence):
     [
         (WrongJacobian(), "jacobian that is off"),
         (FunctionLearner(all_or_nothing, continuous=True), "jump"),
-        (FunctionLearner(mixes_draws), "answers a batch differently"),
     ],
 )
 def test_the_checks_name_a_broken_rule(learner, message):
     with pytest.raises(ContractError, match=message):
         check_learner(learner, many_effects=True)
+
+
+def test_a_rule_that_mixes_draws_passes_with_a_warning():
+    with pytest.warns(DrawByDrawWarning):
+        check_learner(FunctionLearner(mixes_draws), many_effects=True)
 
 
 def test_recalibrate_beats_the_published_rules_on_a_structured_bias():

@@ -76,6 +76,24 @@ def test_a_per_draw_optimiser_is_assessed_by_stein():
     assert abs(figures["bias"]) < 4 * figures["bias_se"] + 1e-4 < SE**2 / 10
 
 
+def test_a_derivative_may_use_if():
+    class Floored(Learner):
+        continuous = True
+
+        def repair(self, evidence):
+            return np.maximum(evidence.experimental_coef, 0.4)
+
+        def derivative(self, evidence):
+            return 1.0 if evidence.experimental_coef > 0.4 else 0.0
+
+    trial = Trial(RepairPipeline(Floored(), Stein()), STATE)
+    evidence = trial.policy.sample(100, 0)
+    with pytest.warns(DrawByDrawWarning):
+        reports = trial.run(evidence).estimate
+    by_differences = RepairPipeline(FunctionLearner(Floored().repair, continuous=True), Stein())
+    assert reports == pytest.approx(Trial(by_differences, STATE).run(evidence).estimate)
+
+
 @pytest.mark.filterwarnings("ignore::repairkit.risk.DrawByDrawWarning")
 def test_a_nested_rule_and_an_assessor_may_use_if():
     class Positive(Assessor):

@@ -10,6 +10,7 @@ from repairkit.validation import Array, check_numbers
 
 #: A message names this many labels, and counts the rest.
 _MOST_NAMED = 5
+_ALL = slice(None)
 
 
 def name_some(labels: Any) -> str:
@@ -66,10 +67,10 @@ def align(name: str, values: Any, labels: pd.Index, order: pd.Index | None = Non
     return aligned
 
 
-def align_whole(name: str, values: Any, labels: pd.Index) -> Array:
-    """Return one number for each label, and refuse values that leave one out."""
-    aligned = align(name, values, labels)
-    require_present(name, np.isnan(aligned), labels)
+def align_whole(name: str, values: Any, labels: pd.Index, kept: Any = _ALL) -> Array:
+    """Return one number for each label that is kept, and refuse values that leave one out."""
+    aligned: Array = align(name, values, labels)[kept]
+    require_present(name, np.isnan(aligned), labels[kept])
     return aligned
 
 
@@ -87,20 +88,22 @@ def align_matrix(name: str, values: Any, labels: pd.Index, order: pd.Index) -> A
     return aligned
 
 
-def align_features(values: Any, labels: pd.Index) -> pd.DataFrame:
-    """Return a row of numbers for each label. A column of text becomes one for each level."""
+def align_features(values: Any, labels: pd.Index, kept: Any = _ALL) -> pd.DataFrame:
+    """Return a row of numbers for each label that is kept. Text becomes a column for each level."""
     if isinstance(values, Mapping):
         values = pd.DataFrame.from_dict(values, orient="index")
     frame = pd.DataFrame(values).infer_objects()
     if isinstance(values, pd.Series | pd.DataFrame):
         positions_in(labels, "features", labels_of("features", frame))
-        frame = frame.reindex(labels)
-    elif len(frame) != len(labels):
+    elif len(frame) == len(labels):
+        frame = frame.set_axis(labels)
+    else:
         raise ValueError(
             f"features must have a row for each of {len(labels):,} effects; got {len(frame):,}."
         )
-    require_present("features", frame.isna().any(axis=1).to_numpy(), labels)
-    return pd.get_dummies(frame, prefix_sep="=").set_axis(labels)
+    frame = frame.reindex(labels[kept])
+    require_present("features", frame.isna().any(axis=1).to_numpy(), labels[kept])
+    return pd.get_dummies(frame, prefix_sep="=")
 
 
 def require_present(name: str, is_missing: Any, labels: pd.Index) -> None:

@@ -28,17 +28,18 @@ def vector_table_fields(
         "dof": np.where(np.isfinite(experiment.se), experiment.dof, np.inf),
         "importance": effects.shares,
     }
+    is_kept = np.full(len(labels), True)
     if log is not None:
+        is_kept = ~np.isnan(log.coef)
         fields |= {"observational_coef": log.coef, "observational_se": log.se}
-    if importance is not None:
-        fields["importance"] = align_whole("importance", importance, labels)
-    if reference is not None:
-        fields["reference"] = align_whole("reference", reference, labels)
-        fields.setdefault("observational_coef", fields["reference"])
-    is_kept = ~np.isnan(fields["observational_coef"])
     fields = {name: values[is_kept] for name, values in fields.items()}
+    if importance is not None:
+        fields["importance"] = align_whole("importance", importance, labels, is_kept)
+    if reference is not None:
+        fields["reference"] = align_whole("reference", reference, labels, is_kept)
+        fields.setdefault("observational_coef", fields["reference"])
     if features is not None:
-        frame = align_features(features, labels)[is_kept]
+        frame = align_features(features, labels, is_kept)
         fields |= {"features": frame.astype(float), "feature_names": tuple(frame.columns)}
     if experiment.covariance is not None:
         covariance = experiment.covariance[np.ix_(is_kept, is_kept)]

@@ -95,3 +95,16 @@ def test_a_thin_segment_does_not_cost_the_others():
     assert list(report.effects.query("extrapolated").index) == [("call", "thin"), ("mail", "thin")]
     assert "The experiment gives no estimate for ('call', 'thin')" in " ".join(report.notes)
     assert "The log gives no estimate for ('call', 'new')" in " ".join(report.notes)
+
+
+def test_an_effect_that_is_left_out_needs_no_importance_reference_or_feature():
+    log, experiment = table(3000, 0, 1), table(600, 1)
+    experiment.loc[:100, "region"] = "new"
+    kept = VectorEvidence.from_frames(log, experiment, **ROLES).labels
+    given = pd.Series([1.0, 2.0, 3.0, 4.0], index=kept)[::-1]
+    options = dict.fromkeys(("importance", "reference", "features"), given)
+    evidence = VectorEvidence.from_frames(log, experiment, **ROLES, **options)
+    for found in (10 * evidence.importance, evidence.reference, evidence.features[:, 0]):
+        assert found == pytest.approx([1, 2, 3, 4])
+    with pytest.raises(ValueError, match="importance has no value for"):
+        VectorEvidence.from_frames(log, experiment, **ROLES, importance=given[1:])

@@ -155,11 +155,13 @@ def test_an_untested_effect_is_extrapolated_and_stays_out_of_the_verdict():
     assert_allclose(tested.simultaneous_high - tested.experiment, 0.3 * stats.norm.isf(0.001))
 
 
-@pytest.mark.parametrize(("tested", "scatter"), [(12, 1.0), (30, 0.6), (100, 0.4)])
-def test_an_extrapolated_interval_covers_an_effect_like_the_others(tested, scatter):
+@pytest.mark.parametrize(
+    ("tested", "scatter", "outlier"), [(12, 1.0, 0), (30, 0.6, 0), (100, 0.4, 0), (60, 0.1, 6)]
+)
+def test_an_extrapolated_interval_covers_an_effect_like_the_others(tested, scatter, outlier):
     bias, noise, theta = np.random.default_rng(3).standard_normal((3, 200, tested + 10))
     evidence = VectorEvidence(
-        observational_coef=3 + 2 * theta + scatter * bias,
+        observational_coef=3 + 2 * theta + scatter * bias + outlier * (bias > stats.norm.isf(0.1)),
         experimental_coef=3 + 2 * theta + noise,
         experimental_se=np.r_[np.ones(tested), np.full(10, np.inf)],
     )

@@ -17,8 +17,8 @@ from repairkit.model.pairs import Pairs
 from repairkit.model.vector_evidence import VectorEvidence
 from repairkit.validation import Array, Mask, Values
 
-#: A forecast adds at most this multiple of the scatter's variance. Only a few effects leave more
-#: doubt than that, and Student's quantile then allows for it.
+#: The posterior's doubt adds at most this multiple of the scatter's variance. Only a few effects
+#: leave more than that, and Student's quantile then allows for it.
 _MOST_UNSEEN = 1.5
 
 
@@ -43,6 +43,7 @@ class BiasPosterior:
         total = pairs.noise.plus_independent(pairs.reference_se)
         self.unit = np.exp(np.log(total.se).mean(axis=-1, keepdims=True))
         noise = (total.se / self.unit) ** 2
+        self._noise = noise
         gaps = (pairs.experiment - pairs.reference) / self.unit
         self.terms_of = Terms(pairs, self.unit)
         terms = self.terms_of(pairs.reference, pairs.features)
@@ -112,21 +113,25 @@ class BiasPosterior:
         """Return the chance of each scatter, if the scatter is Gaussian."""
         return np.asarray(special.softmax(self.trend.log_density + self._log_chances, axis=-1))
 
-    def forecast_error(self, reference: Array, features: Array) -> Array:
-        """Return a safe root mean squared error for `predict`. With no pattern it is infinite.
+    def high_scatter(self) -> Array:
+        """Return a variance that the scatter hardly passes, in typical errors, with shape (..., 1).
 
-        A scatter below the noise is hard to see, and its prior leans to zero. So its variance is
-        taken one posterior standard deviation high, without which 95% intervals covered 84%.
+        A scatter below the noise is hard to see, and its prior leans to zero. So this adds the
+        posterior's standard deviation, and at least the standard error of a variance near zero.
         """
+        weights, scatters = self.trend_weights(), self.scatters.mean(axis=-1)
+        mean = np.vecdot(weights, scatters)[..., None]
+        doubt = np.sqrt(np.vecdot(weights, (scatters - mean) ** 2))[..., None]
+        resolution = np.sqrt(2 / np.sum(self._noise**-2, axis=-1, keepdims=True))
+        return np.asarray(mean + np.maximum(resolution, np.minimum(doubt, _MOST_UNSEEN * mean)))
+
+    def forecast_error(self, reference: Array, features: Array) -> Array:
+        """Return a safe root mean squared error for `predict`. With no pattern it is infinite."""
         terms, weights = self.terms_of(reference, features), self.trend_weights()
         apart = self.trend.coefs - self.coef()[..., None, :]
         doubts = self.trend.coef_covariances() + apart[..., None] * apart[..., None, :]
         doubt = np.einsum("...k,...kij->...ij", weights, doubts)
-        scatters = self.scatters.mean(axis=-1)
-        scatter = np.vecdot(weights, scatters)[..., None]
-        unseen = np.sqrt(np.vecdot(weights, (scatters - scatter) ** 2))[..., None]
-        scatter = scatter + np.minimum(unseen, _MOST_UNSEEN * scatter)
-        variance = np.vecdot(terms.mT, terms.mT @ doubt) + scatter
+        variance = np.vecdot(terms.mT, terms.mT @ doubt) + self.high_scatter()
         return np.where(self.has_no_pattern, np.inf, self.unit * np.sqrt(variance))
 
     def derivatives(self) -> tuple[Jacobian, Array]:

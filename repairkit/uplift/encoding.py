@@ -14,9 +14,10 @@ from repairkit.tables.reading.frames import FrameReader
 from repairkit.uplift.features import Rows, evenly_spaced
 from repairkit.validation import Array
 
-#: Numbers are clipped at these quantiles, so that no stray value carries a slope, and a correction
-#: stays level where the experiment has no rows.
-_CLIP = 0.005
+#: Numbers are clipped to the range that was seen, so a correction stays level where the experiment
+#: has no rows. That range leaves out strays, which lie so many widths past a bulk that lacks this
+#: share at each end. Clipping at the bulk itself left ten times the error on lognormal columns.
+_REACH, _TAIL = 5.0, 0.005
 #: A level, or a missing value, gets an indicator if it has so many rows and is among the commonest.
 _LEAST_LEVEL_ROWS, _MOST_LEVELS = 5, 100
 #: The work grows with the cube of the number of encoded columns.
@@ -176,10 +177,13 @@ def _number(column: Column, sample: Rows) -> list[_Number]:
     values = values[np.isfinite(values)]
     if column.labels is not None or not len(values):
         return []
-    low, high = np.quantile(values, [_CLIP, 1 - _CLIP], method="nearest")
+    low, high = np.quantile(values, [_TAIL, 1 - _TAIL], method="nearest")
     if low == high:
         return []
+    is_flag = np.all((values <= low) | (values >= high))
+    reach = 0.0 if is_flag else _REACH * (high - low)
+    near = values[(low - reach <= values) & (values <= high + reach)]
+    low, high = near.min(), near.max()
     values = values.clip(low, high)
-    is_flag = np.all((values == low) | (values == high))
     scale = (high - low) / 2 if is_flag else values.std()
     return [_Number(column.name, low, high, values.mean(), scale)]

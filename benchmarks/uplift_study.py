@@ -2,10 +2,11 @@
 
 Run as ``python -m benchmarks.uplift_study error`` or ``... coverage``, followed by any of suite,
 fresh, right and tuning. The error study needs the extra ``peers``. One experiment is scored once
-for all corrections, by the steps that `ModelRepair.fit` takes.
+for all corrections, by the steps that `ModelRepair.fit` takes. Each cell goes to stderr as it ends.
 """
 
 import argparse
+import sys
 import zlib
 
 import numpy as np
@@ -125,13 +126,15 @@ def coverage(trial, draw):
         gain = correction.gain_over_old().at(0.95).interval
         found[name] = gain.covers(world.error(world.old) - world.error(new))
         if name == "default":
+            found["improved"] = gain.low > 0
+            found["falsely"] = gain.low > 0 and world.error(new) >= world.error(world.old)
             truth = world.error(trial.prepared.scored.average_effect) - world.error(new)
             found["constant"] = correction.gain_over_constant().at(0.95).interval.covers(truth)
         if name == "default" and draw < DRAWS["extras"]:
             switched = 1.0 * (new > world.cost) - (world.old > world.cost)
             value = correction.value_of_targeting(world.cost).at(0.95).interval
             found["targeting"] = value.covers(np.mean(switched * (world.truth - world.cost)))
-            found["improved"], found["by halves"] = gain.low > 0, improved_by_halves(trial)
+            found["by halves"] = improved_by_halves(trial)
     return found
 
 
@@ -161,6 +164,7 @@ def run_cells(worlds, count, measure):
                 [measure(trial, draw) for draw, trial in trials(world, rows, count)]
             )
             cells[world.name, rows] = found.astype(float).mean()
+            print(world.name, rows, cells[world.name, rows].round(4).to_dict(), file=sys.stderr)
     return pd.DataFrame(cells).T
 
 

@@ -17,12 +17,18 @@ from repairkit.uplift.scored import ScoredExperiment
 from repairkit.validation import Array
 
 #: The noise is taken to be large enough that no bias is over so many standard errors, which keeps
-#: the widest prior wide and the solves accurate when the outcome has no noise.
+#: the widest prior wide and the solves accurate when the outcome has no noise. The old model's
+#: spread counts too, since any part of it may be a bias.
 _LARGEST_BIAS = 300.0
 #: Leaving out a unit is worked out to first order, which stops being a guide past this leverage.
 _LARGEST_LEVERAGE = 0.5
 #: First order also fails for an outlier, so a unit with this share of the noise gets a real refit.
 _DOMINANT_SHARE = 0.15
+#: Where the old model is right, the interval leans a quarter of an error high. So its lower end
+#: pays this share of the feedback along the change, which cut the misses there from 5.4% to 4%.
+_LENGTHWISE_SHARE = 0.25
+#: Where each rival stands in the arrays that end with both.
+_OLD, _CONSTANT = -2, -1
 
 
 class DefaultCorrection(Correction):
@@ -45,7 +51,8 @@ class DefaultCorrection(Correction):
         self._noise = self._overall_noise()
         scatter = experiment.shares @ self._residuals**2 / self._gram[0, 0]
         measured = np.linalg.norm(experiment.totals(self._noise))
-        self._error = float(max(measured, np.sqrt(scatter) / _LARGEST_BIAS)) or 1.0
+        largest = max(np.sqrt(scatter), scored.basis.spreads[0])
+        self._error = float(max(measured, largest / _LARGEST_BIAS)) or 1.0
         self._coefs, self._derivative = self._solve(self._gram, self._moment, self._error)
 
     def predict(self, features: RowFeatures) -> Array:
@@ -64,18 +71,26 @@ class DefaultCorrection(Correction):
         return features.reference + self.scored.basis.combine(coefs, features)
 
     def gain_over_old(self) -> Uncertain:
-        return self._gain_over(self.scored.features.reference, self._feedback[:-1, :-1])
+        return self._gain_over(_OLD, n_moving=len(self._coefs))
 
     def gain_over_constant(self) -> Uncertain:
-        return self._gain_over(np.array(self.scored.average_effect), self._feedback)
+        return self._gain_over(_CONSTANT, n_moving=len(self._coefs) + 1)
 
-    def _gain_over(self, old: Array, feedback: Array) -> Uncertain:
-        matrix, scored = Jacobian.of_matrix(feedback), self.scored
-        trace, of_square = float(matrix.trace()), float(matrix.trace_of_square())
-        measured = mean_of(
-            gain(scored.scores, old, self.fitted), scored.experiment, trace, of_square
-        )
-        return replace(measured, count=max(trace**2 / of_square, 1.0) if of_square > 0 else 1.0)
+    def _gain_over(self, rival: int, n_moving: int) -> Uncertain:
+        """Apply Stein's formulas to the direction of the change, and take its length as it is.
+
+        The gain's error is that length times the noise along that direction, and the standard
+        error has the same factor. So the length may be chosen in any way, as with one effect.
+        Taking the direction out of the feedback leaves a ratio that is close to standard normal.
+        The estimate still pays for the whole feedback, which keeps it unbiased.
+        """
+        moments = self._unit_moments
+        feedback, size = moments[:n_moving, :n_moving], moments[rival, rival]
+        lengthwise = np.outer(moments[:n_moving, rival], moments[rival, :n_moving]) / (size or 1)
+        turning = Jacobian.of_matrix(feedback - lengthwise)
+        traces = float(turning.trace()), float(turning.trace_of_square())
+        measured = mean_of(self._row_gains[rival], self.scored.experiment, *traces)
+        return replace(measured, slack=-2 * float(np.trace(lengthwise)), stretch=_LENGTHWISE_SHARE)
 
     def _solve(self, gram: Array, moment: Array, error: float) -> tuple[Array, Array]:
         """Return the coefficients, and their derivative in the moment."""
@@ -102,21 +117,31 @@ class DefaultCorrection(Correction):
         return noise[:1] if variances[0] > variances.mean() else noise / np.sqrt(len(noise))
 
     @cached_property
-    def _feedback(self) -> Array:
+    def _row_gains(self) -> Array:
+        """Each row's measure of the gain over the old model, and over a constant effect."""
+        scored = self.scored
+        rivals = scored.features.reference, scored.average_effect
+        return np.array([gain(scored.scores, rival, self.fitted) for rival in rivals])
+
+    @cached_property
+    def _unit_moments(self) -> Array:
         """Sum over units of how a unit moves the coefficients × how it then rewards that move.
 
-        This is the vector core's S = JΣ, with Σ from the units themselves. The last row and
-        column are for the experiment's average effect, when that is the rival.
+        This feedback is the vector core's S = JΣ, with Σ from the units themselves. After the
+        coefficients come the experiment's average effect, and the units' errors in the two gains.
         """
-        scored, size = self.scored, len(self._coefs) + 1
-        feedback = np.zeros((size, size))
+        scored, size = self.scored, len(self._coefs) + 3
+        centred = self._row_gains - (self._row_gains @ scored.experiment.shares)[:, None]
+        moments = np.zeros((size, size))
         for rows in scored.experiment.blocks():
             block, terms = scored.experiment.take(rows), scored.basis(scored.features.take(rows))
             rewards = block.totals(terms * (scored.scores[rows] - self.fitted[rows]))
             average = block.totals(scored.scores[rows] - scored.average_effect)
-            moves = self._moves(rows, block, terms)
-            feedback += np.vstack([moves, -average]) @ np.vstack([rewards, average]).T
-        return feedback
+            moves, errors = self._moves(rows, block, terms), block.totals(centred[:, rows])
+            moments += (
+                np.vstack([moves, -average, errors]) @ np.vstack([rewards, average, errors]).T
+            )
+        return moments
 
     def _moves(self, rows: Rows, block: Experiment, terms: Array) -> Array:
         """Return for each unit of a block the coefficients less those fitted without it."""

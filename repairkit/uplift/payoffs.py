@@ -36,14 +36,14 @@ def targeting_value(cost: float) -> Payoff:
 class Uncertain:
     """A gain before a confidence level is chosen.
 
-    ``count`` is the effective number of fitted coefficients, and ``slack`` is a part of
-    the estimate that may be wholly absent.
+    ``slack`` is added to the estimate of ``terms``. Their interval holds without it, and is
+    stretched by the share ``stretch`` of it.
     """
 
     terms: SteinTerms
     dof: float
-    count: float = np.inf
     slack: float = 0.0
+    stretch: float = 1.0
 
     @property
     def standard_error(self) -> float:
@@ -52,9 +52,10 @@ class Uncertain:
 
     def at(self, level: float) -> Measured:
         """Return the estimate and its interval."""
-        low, high = self.terms.interval(level, self.dof, self.count)
-        ends = Interval(float(low + min(self.slack, 0)), float(high + max(self.slack, 0)))
-        return Measured(float(self.terms.estimate + self.slack), ends)
+        low, high = self.terms.interval(level, self.dof)
+        extra = self.stretch * self.slack
+        ends = Interval(float(low + min(extra, 0)), float(high + max(extra, 0)))
+        return Measured(float(ends.clip(self.terms.estimate + self.slack)), ends)
 
 
 def mean_of(

@@ -81,8 +81,7 @@ def posterior(
     log_weights = np.log(priors.chances) + fit / 2 + inner.log_evidence
     mixed = average(log_weights, means)
     within = np.einsum("...k,...kij->...ij", mixed.weights, covariances)
-    total = np.logaddexp.reduce(log_weights, axis=-1)
-    return CoefPosterior(total, mixed.mean, within + mixed.spread().dense())
+    return CoefPosterior(mixed.log_total, mixed.mean, within + mixed.spread().dense())
 
 
 def _at_most_one_term(precision: Array, score: Array, priors: ScalePriors) -> CoefPosterior:

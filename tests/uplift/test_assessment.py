@@ -90,6 +90,19 @@ def test_fitting_noise_does_not_count_as_a_gain(draw, correction):
     assert np.mean(estimates) < 0
 
 
+def test_a_change_in_one_direction_pays_nothing_for_its_length(trial):
+    """With no columns the repair is a shift, and gets the interval of one fixed beforehand."""
+    X, flat = np.empty((600, 0)), np.full(600, 1.3)
+    repair = ModelRepair(lambda X: flat).fit(X, trial.y, treatment=trial.t)
+    own, fixed = (
+        repair.assess(),
+        assess_model(flat, repair.predict(X), X, trial.y, treatment=trial.t),
+    )
+    assert own.gain_interval.high == pytest.approx(fixed.gain_interval.high, rel=0.02)
+    paid = fixed.estimate - own.estimate
+    assert 0 < fixed.gain_interval.low - own.gain_interval.low < 0.3 * paid
+
+
 def test_one_outlier_does_not_swamp_the_estimate(draw):
     trial = draw(300)
     trial.y[np.argmax(trial.X[:, 2])] += 300

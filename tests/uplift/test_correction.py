@@ -59,6 +59,33 @@ def test_a_bias_far_above_the_noise_is_removed_in_full(draw):
     assert trial.error(repair.predict) < 1e-3 * trial.error(repair.model)
 
 
+def test_a_right_model_stays_right_when_the_outcome_has_almost_no_noise(trial):
+    trial.y = (trial.t - 0.5) * trial.effect(trial.X) + 1e-11 * trial.y
+    repair = trial.repair(trial.effect, propensity=0.5)
+    assert trial.error(repair.predict) < 1e-12
+    assert repair.assess().gain_interval == pytest.approx((0, 0), abs=1e-12)
+
+
+def test_a_long_tailed_column_does_not_make_the_repair_wild(draw):
+    """An outcome that is linear in the tail must not pass for an effect of the few rows there."""
+    errors = []
+    for seed in range(8):
+        trial = draw(seed=seed)
+        X, people = np.exp(trial.X), np.exp(trial.people)
+        y = trial.y + 3 * X[:, 1] + trial.t * (X[:, 0] - trial.X[:, 0])
+        repair = ModelRepair(trial.biased).fit(X, y, treatment=trial.t)
+        errors.append(np.mean((repair.predict(people) - trial.effect(people)) ** 2))
+    assert max(errors) < 0.35
+
+
+def test_a_stray_value_does_not_carry_a_slope(draw):
+    trial = draw(2000)
+    X = trial.X.copy()
+    X[0, 0] = 1e6
+    repair = ModelRepair(no_effect).fit(X, trial.y, treatment=trial.t)
+    assert trial.error(repair.predict) < 0.02
+
+
 @pytest.mark.parametrize("correction", [None, Ridge()])
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
 def test_units_and_origins_do_not_matter(trial, unit, correction):

@@ -42,13 +42,15 @@ def by_enumeration(precision, score, joint, single):
         density = stats.multivariate_normal(cov=prior + noise).logpdf(estimate)
         logs.append(np.log(chances).sum() + density)
         means.append(prior @ np.linalg.solve(prior + noise, estimate))
-    return special.softmax(logs) @ means
+    at_zero = stats.multivariate_normal(cov=noise).logpdf(estimate)
+    return special.logsumexp(logs) - at_zero, *special.softmax(logs) @ means
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_mean_is_the_sum_over_all_combinations(seed):
+def test_evidence_and_mean_are_the_sums_over_all_combinations(seed):
     arguments = problem(seed)
-    assert posterior(*arguments).mean == pytest.approx(by_enumeration(*arguments))
+    found = posterior(*arguments)
+    assert (found.log_evidence, *found.mean) == pytest.approx(by_enumeration(*arguments))
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -6,8 +6,17 @@ from typing import Any
 from repairkit.tables.reading import Sample, TableRoles
 from repairkit.tables.reading.column import quote
 from repairkit.tables.regression.specification import Rows
-from repairkit.tables.standardising import Effect, Population, estimate_effect, plain_effect
+from repairkit.tables.standardising import (
+    Effect,
+    Population,
+    differing_traits,
+    estimate_effect,
+    plain_effect,
+)
 from repairkit.validation import check_choice
+
+#: An allowance for bias gets a note if it multiplies a standard error by more than this.
+_NOTED_WIDENING = 1.5
 
 
 def choose_population(
@@ -15,6 +24,8 @@ def choose_population(
 ) -> tuple[str | Population, TableRoles]:
     """Return the name of the table that is the population, or a given one, and what to read."""
     log, experiment = roles.observational, roles.experimental
+    if experiment.assignment is None:
+        log = replace(log, traits=experiment.covariates)
     if population is None:
         population = "experimental"
     if isinstance(population, str):
@@ -31,12 +42,11 @@ def choose_population(
             "treatment to get the effect of the offer."
         )
     if not isinstance(population, str):
-        return Population.of_frame(
-            population, log if has_log else None, experiment, drop=drop
-        ), roles
+        given = Population.of_frame(population, log if has_log else None, experiment, drop=drop)
+        return given, TableRoles(log, experiment)
     if not has_log:
         raise ValueError("population='observational' needs the log; got None.")
-    return population, TableRoles(replace(log, traits=experiment.covariates), experiment)
+    return population, TableRoles(log, experiment)
 
 
 def experimental_effect(
@@ -44,7 +54,7 @@ def experimental_effect(
 ) -> Effect:
     """Return the experiment's estimate, or refuse a population for which it cannot speak."""
     effect = estimate_effect(experiment, population, units)
-    if population.sample and population.sample.name == experiment.name:
+    if population.is_of(experiment):
         return replace(effect, gaps=())
     if effect.gaps:
         raise ValueError(
@@ -67,8 +77,12 @@ def observational_effect(
     if experiment.assignment or population is None:
         return replace(plain_effect(log, units), gaps=("it does not show who would comply",))
     effect = estimate_effect(log, population, units)
-    absent = [f"nothing gives its mix of {quote(list(effect.absent))}"] if effect.absent else []
-    return replace(effect, gaps=(*effect.gaps, *absent))
+    gaps = list(effect.gaps)
+    if effect.absent:
+        gaps.append(f"nothing gives its mix of {quote(list(effect.absent))}")
+    if differing := differing_traits(log, population):
+        gaps.append(f"it has another mix of {quote(differing)}, which is not among its covariates")
+    return replace(effect, gaps=tuple(gaps))
 
 
 def population_name(experiment: Sample, population: Population | None) -> str:
@@ -87,6 +101,18 @@ def population_notes(tested: Effect, observed: Effect | None) -> list[str]:
         notes.append(
             f"The mix of {quote(list(tested.absent))} is not known for {tested.population.name}. "
             "The estimate is carried there along the other covariates only."
+        )
+    if tested.allowance.factor > _NOTED_WIDENING:
+        notes.append(
+            f"The experiment's arms differ in {quote(list(tested.allowance.names))} in a way that "
+            "the fit does not remove, so the interval is wider, to allow for the bias. If the "
+            "chance of treatment followed that, give strata= or propensity= for a shorter one."
+        )
+    if observed and observed.allowance.factor > _NOTED_WIDENING and not observed.gaps:
+        notes.append(
+            f"The log's arms differ in {quote(list(observed.allowance.names))} in a way that the "
+            "fit does not remove. Its standard error allows for that bias, which is not counted "
+            "as confounding."
         )
     if observed and observed.gaps and not tested.first_stage:
         notes.append(

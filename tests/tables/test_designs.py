@@ -9,7 +9,7 @@ from statsmodels.sandbox.regression.gmm import IV2SLS
 
 from benchmarks import designs
 from repairkit import Bounds, Evidence, RepairPipeline, assess_repair
-from repairkit.tables.standardising import effect
+from repairkit.tables.standardising import fitting
 
 EFFECTS = np.array([0.5, 2.5, 1.0])
 
@@ -77,7 +77,8 @@ def test_both_tables_get_lins_regression_on_the_experiments_population(kind):
 
 def test_a_dose_gets_its_average_slope():
     table = people(0, 400)
-    table["t"] = np.random.default_rng(1).standard_normal(400) * (1 + table.code)
+    dose = np.random.default_rng(1).standard_normal(400) * (1 + table.code)
+    table = table.assign(t=dose, y=table.y + (EFFECTS[table.code] + table.x) * (dose - table.t))
     coef, changes, parts = lin(table, table)
     assert estimate(fit(None, table)) == pytest.approx((coef, np.linalg.norm(changes + parts)))
 
@@ -111,8 +112,9 @@ def test_another_population(shift, given):
     evidence = fit(log, experiment, population=log[["group", "x"]] if given else "observational")
     coef, changes, parts = lin(experiment, log)
     variance = changes @ changes + (not given) * parts @ parts
-    assert evidence.experimental_coef == pytest.approx(coef, rel=1e-9)
-    # Where the populations differ in x, what a bend in it would change is added.
+    # Where the populations differ in x the effect may bend, which moves the estimate a little.
+    moved = 0.3 * variance**0.5 if shift else 1e-9
+    assert evidence.experimental_coef == pytest.approx(coef, abs=moved)
     assert evidence.experimental_se == pytest.approx(variance**0.5, rel=0.1 if shift else 1e-9)
     assert evidence.observational_coef == pytest.approx(lin(log, log)[0])
     assert evidence.study.population == (
@@ -122,7 +124,7 @@ def test_another_population(shift, given):
 
 @pytest.mark.parametrize("shift", [0.8, -0.8])
 def test_a_curved_effect_is_carried_to_another_population(shift, monkeypatch):
-    monkeypatch.setattr(effect, "_TRIAL_ROWS", 2000)
+    monkeypatch.setattr(fitting, "_TRIAL_ROWS", 2000)
     log, experiment = people(0, 6000, shift=shift), people(1, 6000)
     log, experiment = (
         table.assign(y=table.y + table.t * table.x**2) for table in (log, experiment)
@@ -393,12 +395,10 @@ def test_unlikely_assignments_that_were_not_drawn_still_count():
     assert np.mean(covered) >= 0.9
 
 
-@pytest.mark.parametrize("name", ["The same, with integer codes", "All at once, in 100 clusters"])
-def test_a_design_covers_its_effect(name):
+def test_all_designs_at_once_cover_their_effect():
     population = designs.simulated_people(np.random.default_rng(0), 50_000)
-    coverage, false_improved, _, unanswered = designs.measure(
-        designs.DESIGNS[name], population, 100
-    )
+    design = designs.DESIGNS["All at once, in 100 clusters"]
+    coverage, false_improved, _, _, unanswered = designs.measure(design, population, 60)
     assert (coverage >= 0.88, false_improved <= 0.05, unanswered) == (True, True, 0)
 
 

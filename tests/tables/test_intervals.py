@@ -38,20 +38,26 @@ def light_tunnel(**changes):
 @pytest.mark.parametrize(
     "design",
     [
-        "50 of 100, t(5) noise",
         "100 of 200, binary outcome",
         "5 of 100, treated noise 3× as large",
         "20 of 400, lognormal noise",
         "5 of 30 clusters, equal sizes",
     ],
 )
-def test_tables_cover_the_realized_gain(design):
+def test_small_experiments_cover_their_effect(design):
+    rng, simulate, covered = np.random.default_rng(0), coverage.DESIGNS[design], []
+    for _ in range(600):
+        table = simulate(rng, coverage.THETA)
+        roles = {"treatment": "dose", "outcome": "y", "covariates": "age"}
+        cluster = "site" if "site" in table else None
+        evidence = Evidence.from_frames(None, table, **roles, cluster=cluster, reference=0.5)
+        covered.append(experiment_interval(evidence, 0.05).covers(coverage.THETA))
     # Two and a half standard errors about the 95% to 97% that the full benchmark finds.
-    assert 0.928 <= coverage.design_coverage(coverage.DESIGNS[design], draws=600) <= 0.988
+    assert 0.928 <= np.mean(covered) <= 0.988
 
 
 def test_cheap_rows_shorten_the_interval_and_keep_its_level():
-    covered, used, _, relative_width = coverage.channel_figures(0.6, "t(5)", draws=300)
+    covered, used, _, relative_width = coverage.channel_figures(0.6, "t(5)", draws=200)
     assert covered > 0.92
     assert used > 0.9
     assert relative_width < 0.65

@@ -201,12 +201,14 @@ def test_variances_are_in_units_of_the_coefficient(fit, log, experiment, cheap):
 def test_the_gap_se_is_the_spread_of_the_gap(kind):
     rng = np.random.default_rng(0)
 
+    group = np.arange(1000) // (2 if kind == "pairs" else 5)
+    labels = pd.Categorical(group)
+
     def table(scale):
-        group = np.arange(1000) // (2 if kind == "pairs" else 5)
         noise = rng.laplace(size=1000) if kind == "heavy tails" else rng.standard_normal(1000)
         noise += 2 * rng.standard_normal(500)[group] * (kind == "clusters")
         dose = rng.random(1000) < (0.05 if kind == "rare dose" else 0.5)
-        return pd.DataFrame({"dose": dose, "y": scale * noise, "group": pd.Categorical(group)})
+        return pd.DataFrame({"dose": dose, "y": scale * noise, "group": labels})
 
     options = {"clusters": {"cluster": "group"}, "pairs": {"covariates": "group"}}.get(kind, {})
     draws = [

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from repairkit.tables.reading.column import Column
 from repairkit.tables.reading.labels import label_key, label_keys
@@ -80,12 +81,17 @@ def _outcome_scale(sample: Sample) -> tuple[float, float] | None:
         return None
     rows = rows[:: len(rows) // 1024 + 1]
     y, x = outcome[rows].astype(float), dose[rows] - dose[rows].mean(dtype=float)
-    size = float(np.median(np.abs(y)))
+    size = _middle(np.abs(y))
     # A few huge outcomes must not set the slope.
     y = np.clip(y, *np.sort(y)[[len(y) // 50, -1 - len(y) // 50]])
     residuals = y - x * (x @ (y - y.mean()) / (x @ x or 1))
-    noise = float(np.median(np.abs(residuals - np.median(residuals))))
+    noise = _middle(np.abs(residuals - _middle(residuals)))
     return (size, noise) if noise > 1e-9 * size else None
+
+
+def _middle(values: NDArray[np.float64]) -> float:
+    """Return the upper median, which on so few values is much faster than NumPy's."""
+    return float(np.sort(values)[len(values) // 2])
 
 
 def _require_same_kind(first: Column, second: Column) -> None:

@@ -79,16 +79,25 @@ class Column:
         return self.values[:: len(self.values) // 1024 + 1]
 
     @cached_property
+    def ordered_glimpse(self) -> NDArray[Any]:
+        """A `glimpse`, in order."""
+        return np.sort(self.glimpse())
+
+    @cached_property
     def values_seen(self) -> NDArray[Any]:
         """The distinct values of a `glimpse`, in order."""
         # On so few integers np.unique, which hashes them, takes several times as long.
-        values = np.sort(self.glimpse())
-        return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
+        values = self.ordered_glimpse
+        is_new = values[1:] != values[:-1]
+        return values if is_new.all() else np.concatenate([values[:1], values[1:][is_new]])
+
+    def shows_repeats(self) -> bool:
+        """Return whether a `glimpse` holds some value twice."""
+        return len(self.values_seen) < len(self.ordered_glimpse)
 
     def typical_value(self) -> float:
         """Return a value of the column that is near its median."""
-        values = np.sort(self.glimpse())
-        return float(values[len(values) // 2])
+        return float(self.ordered_glimpse[len(self.ordered_glimpse) // 2])
 
     @cached_property
     def ends(self) -> tuple[Any, Any]:

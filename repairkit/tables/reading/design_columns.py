@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from repairkit.tables.reading.coding import code_treatment
 from repairkit.tables.reading.column import Column, quote
@@ -19,10 +20,10 @@ _IMPOSSIBLE_Z = 5.0
 def read_groups(reader: FrameReader, names: tuple[Hashable, ...]) -> Column:
     """Return the labels of one column, or a label for each combination of several."""
     columns = [reader.read_labels(name) for name in names]
-    return columns[0] if len(columns) == 1 else cross(columns)
+    return columns[0] if len(columns) == 1 else _cross(columns)
 
 
-def cross(columns: list[Column]) -> Column:
+def _cross(columns: list[Column]) -> Column:
     """Return a label for each combination of some columns' labels, under a tuple of their names."""
     codes, labels = np.zeros(len(columns[0].values), dtype=np.intp), list[tuple[Any, ...]]([()])
     for column in columns:
@@ -47,10 +48,16 @@ def as_labels(column: Column) -> Column:
     if column.labels is not None:
         return column
     codes, values = pd.factorize(column.values)
-    labels = [
-        int(at) if isinstance(at, float) and at.is_integer() else at for at in values.tolist()
-    ]
-    return Column(column.sample, column.name, codes, labels)
+    return Column(column.sample, column.name, codes, number_labels(values))
+
+
+def number_labels(values: NDArray[Any]) -> list[Any]:
+    """Return labels that are the same for a number in any dtype."""
+    if values.dtype.kind != "f":
+        return list(values.tolist())
+    # The shortest digits of a float32 are those that it was typed with.
+    numbers = values if values.itemsize >= 8 else values.astype(str).astype(float)
+    return [int(at) if at.is_integer() else at for at in numbers.tolist()]
 
 
 def read_chances(reader: FrameReader, given: Any, randomised: Column) -> Column:

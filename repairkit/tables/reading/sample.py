@@ -1,6 +1,7 @@
 """A table read by the roles of its columns, checked and ready for regression."""
 
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -59,6 +60,11 @@ class Sample:
         """The assignment if there is one, and else the treatment."""
         return self.assignment or self.treatment
 
+    @property
+    def states_chances(self) -> bool:
+        """Whether the user said what the chance of treatment follows."""
+        return self.name == "experimental" and bool(self.strata or self.propensity)
+
     def subset(self, rows: NDArray[Any]) -> Self:
         """Return some of the rows."""
         changes: dict[str, Any] = {}
@@ -111,8 +117,11 @@ def read_rows(
     covariates = [read_covariate(reader, covariate) for covariate in roles.covariates]
     keep, note = complete_rows([*columns.values(), *covariates], drop=drop)
     others = [at for at in roles.traits if at in reader.names and at not in roles.covariates]
-    # A trait never costs a row. With gaps it cannot describe the population, and is left out.
-    traits = [read_covariate(reader, trait) for trait in others]
+    # A trait never costs a row or a refusal. If it cannot describe the population, it is left out.
+    traits = []
+    for trait in others:
+        with suppress(ValueError):
+            traits.append(read_covariate(reader, trait))
     traits = [trait for trait in traits if _is_complete(trait, keep)]
     notes = (note,) if note else ()
     sample = Sample(name=name, covariates=covariates, traits=traits, notes=notes, **columns)

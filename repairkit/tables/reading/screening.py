@@ -80,7 +80,7 @@ def refuse_identifier(column: Column) -> None:
 
 
 def _avoids_repeats(column: Column) -> bool:
-    if len(column.values_seen) < len(column.glimpse()):
+    if column.shows_repeats():
         return False
     values = column.values
     rows, span = len(values), int(values.max()) - int(values.min()) + 1

@@ -64,11 +64,12 @@ class BellMcCaffrey:
         if self._levels:
             levels = sparse.vstack(self._levels, format="csr")
             total += _squared_gram(levels) + 2 * np.square(levels.T @ dense).sum()
-            diagonal += (levels * levels).sum(axis=1)
+            diagonal += levels.power(2).sum(axis=1)
         return max(float(total - diagonal @ diagonal), 0.0)
 
 
 def _squared_gram(matrix: Array | sparse.csr_array) -> float:
     rows, columns = matrix.shape
     gram = matrix @ matrix.T if rows < columns else matrix.T @ matrix
-    return float((gram * gram).sum())
+    entries = gram.ravel() if isinstance(gram, np.ndarray) else gram.data
+    return float(entries @ entries)

@@ -41,6 +41,7 @@ class Fit:
         The covariance of the relative errors of those two, allowing for kurtosis and clusters.
     residual_dof : int
         The rows less the rank.
+    regression : LeastSquares
     """
 
     coefs: Array
@@ -52,11 +53,28 @@ class Fit:
     dose_variance: float
     variance_covariance: Array
     residual_dof: int
+    regression: LeastSquares
 
     @property
     def n_units(self) -> int:
         """The number of clusters, or else of rows."""
         return int(self.scores.shape[1])
+
+    def rows(self, rows: slice) -> tuple[Array, Array, Array]:
+        """Return some rows' parts in the coefficient, their residuals and their weights.
+
+        With two outcomes, the residuals are those that move the ratio of their coefficients.
+        """
+        regression, span = self.regression, rows.indices(self.regression.sample.n_rows)
+        parts, _, *residuals = regression.responses(np.arange(*span))
+        residual = residuals[0]
+        if len(residuals) > 1 and self.coefs[1]:
+            lengths = regression.lengths[2:]
+            ratio = self.coefs[0] / self.coefs[1] * lengths[1] / lengths[0]
+            residual = residual - ratio * residuals[1]
+        weights = np.ones(len(parts)) if regression.weights is None else regression.weights[rows]
+        roots = np.sqrt(weights)
+        return parts * roots, residual / roots, weights
 
 
 def fit_regression(specification: Specification) -> Fit:
@@ -98,6 +116,7 @@ def fit_regression(specification: Specification) -> Fit:
         dose_variance=dose_length**2 / regression.dose_dof,
         variance_covariance=covariance / jackknife_factor,
         residual_dof=regression.residual_dof,
+        regression=regression,
     )
 
 

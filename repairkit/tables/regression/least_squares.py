@@ -112,6 +112,11 @@ class LeastSquares:
         """Return the regressors, residuals and leverages of some rows."""
         return FittedRows(self, rows)
 
+    def responses(self, rows: Indices) -> Array:
+        """Return only `FittedRows.responses`, for any number of rows."""
+        transform = self.transform[self.dense_rank - 1 :]
+        return np.hstack([transform @ self.load(rows[part]) for part in self.slices(len(rows))])
+
     def load(self, rows: Rows) -> Array:
         """Return the dense columns, free of the absorbed categoricals and weighted."""
         block = self._columns.load(rows)

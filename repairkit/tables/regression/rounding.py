@@ -19,16 +19,18 @@ def relative_rounding(column: Column, *, is_computed: bool = True) -> float:
     The bits that they use show their precision, whatever their dtype is now. Whole numbers that
     leave some unused are exact.
     """
-    values = column.glimpse()
+    values = column.ordered_glimpse
     if values.dtype.kind != "f":
         return 0.0
-    mantissas = np.bitwise_or.reduce(values.astype(float).view(np.int64)).item() | 1 << 52
-    used_bits = 53 - (mantissas & -mantissas).bit_length()
-    precision, is_whole = np.finfo(values.dtype), not (values % 1).any()
-    if used_bits == np.finfo(np.float32).nmant and not is_whole:
-        precision = np.finfo(np.float32)
-    # A column that looks constant, such as a sum of shares, may still be off in a few rows.
-    elif is_whole and used_bits < precision.nmant - _SPARE_BITS and values.min() < values.max():
-        return 0.0
+    bits = values.astype(float, copy=False).view(np.int64)
+    mantissas = int(np.bitwise_or.reduce(bits)) | 1 << 52
+    used_bits, precision = 53 - (mantissas & -mantissas).bit_length(), np.finfo(values.dtype)
+    if used_bits < precision.nmant - _SPARE_BITS:
+        if (values % 1).any():
+            is_narrow = used_bits == np.finfo(np.float32).nmant
+            precision = np.finfo(np.float32) if is_narrow else precision
+        # A column that looks constant, such as a sum of shares, may still be off in a few rows.
+        elif values[0] < values[-1]:
+            return 0.0
     spacings = _WIDE_SPACINGS if precision.bits >= 64 else _NARROW_SPACINGS
     return float(precision.eps) * (spacings if is_computed else _STORED_SPACINGS)

@@ -15,6 +15,11 @@ Indices: TypeAlias = NDArray[np.intp]
 Rows: TypeAlias = slice | Indices
 
 
+def spaced_rows(n_rows: int, most: int) -> slice:
+    """Return at most so many evenly spaced rows. An odd step sees both of two alternating arms."""
+    return slice(None, None, -(-n_rows // most) | 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Term:
     """A numeric column less its centre, or the indicators of some levels less their shares."""
@@ -34,6 +39,16 @@ class Term:
             np.subtract(values, self.centres[0], out=out[0], dtype=float)
         else:
             np.subtract(values == self.levels[:, None], self.centres[:, None], out=out)
+
+
+def load_terms(terms: Sequence[Term], rows: slice) -> Array:
+    """Return the columns of some terms, with shape (columns, rows)."""
+    size = len(terms[0].column.values[rows])
+    block, start = np.empty((sum(term.width for term in terms), size)), 0
+    for term in terms:
+        term.load(rows, block[start : start + term.width])
+        start += term.width
+    return block
 
 
 @dataclass(frozen=True, eq=False)

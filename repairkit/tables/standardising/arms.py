@@ -26,10 +26,8 @@ class Arms:
         ends = sample.randomised.two_values()
         self.is_treated = None if ends is None else self._doses == ends[1]
 
-    def draws_in_strata(self, column: Column, enough: int) -> Indices | None:
-        """Return how many doses were drawn in each level, if those are an experiment's strata."""
-        if self._sample.name != "experimental" or column is not self._sample.strata:
-            return None
+    def draws(self, column: Column, enough: int) -> Indices:
+        """Return how many doses were drawn in each level."""
         # Small strata are their own clusters, though each row had a draw.
         if self._sample.cluster is column:
             return np.bincount(column.values)

@@ -1,34 +1,27 @@
 """One sample's average effect, with what each independent unit adds to it."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from repairkit.tables.first_stage import FirstStage
 from repairkit.tables.reading import Sample
 from repairkit.tables.reading.column import quote
-from repairkit.tables.regression import Fit, Specification, Term, fit_regression
+from repairkit.tables.regression import Fit, Specification, fit_regression
 from repairkit.tables.regression.specification import Rows
-from repairkit.tables.standardising.bends import find_bends
 from repairkit.tables.standardising.common_effect import plain_specification
 from repairkit.tables.standardising.covariates import with_codes_as_levels
-from repairkit.tables.standardising.plan import NEGLIGIBLE_SHARE, Standardisation
-from repairkit.tables.standardising.population import Population
-from repairkit.tables.standardising.products import find_products
+from repairkit.tables.standardising.fitting import fit_standardised
+from repairkit.tables.standardising.imbalance import Allowance
+from repairkit.tables.standardising.plan import Standardisation
+from repairkit.tables.standardising.population import NEGLIGIBLE_SHARE, Population
 from repairkit.tables.standardising.uncertainty import dof_under_skew, joint_dof, population_scores
 from repairkit.tables.standardising.unseen_weights import unseen_weights
-from repairkit.tables.standardising.unstated_strata import with_unstated_strata
 from repairkit.validation import Array
 
 #: An assignment's effect on the treatment is rounding below this share of the treatment's range.
 _NO_UPTAKE = 1e-12
-#: How often a straight effect is given bends, which costs precision and nothing else.
-_FALSE_BEND_RATE = 0.02
-#: A large log is tried for bends on about this many rows.
-_TRIAL_ROWS = 100_000
 
 
 class Scores(NamedTuple):
@@ -53,8 +46,10 @@ class Effect:
         Under non-compliance, how well the assignment's effect on the treatment is known.
     population : Population or None
         Whom it is for, or None if it was not standardised.
-    gaps, absent, modifiers
+    gaps, absent
         As in `Standardisation`.
+    allowance : Allowance
+        What its scores allow for, since the regression could not remove it.
     """
 
     coef: float
@@ -67,76 +62,26 @@ class Effect:
     population: Population | None = None
     gaps: tuple[str, ...] = ()
     absent: tuple[object, ...] = ()
-    modifiers: dict[Term, Term] = field(default_factory=dict)
+    allowance: Allowance = field(default_factory=Allowance)
 
 
 def estimate_effect(sample: Sample, population: Population, units: Rows = slice(None)) -> Effect:
     """Return a sample's estimate of a population's average effect, as far as counts allow.
 
     If the sample is part of a larger one, ``units`` says which of that one's units it has.
-    A sum of straight lines carries the effect to another population, unless bends and products
-    give a significantly different answer. What they would change counts in its error.
     """
-    effect = _linear_effect(sample, population, units)
-    if population.sample and population.sample.name == sample.name:
-        return effect
-    names = {term.column.name for term in effect.modifiers if term.levels is None}
-    slopes = [column for column in sample.covariates if column.name in names]
-    bends = find_bends(sample, slopes, population)
-    products = find_products(sample, effect.modifiers, population)
-    if not (bends or products):
-        return effect
-    if sample.name != "experimental" and sample.n_rows > 2 * _TRIAL_ROWS:
-        # A part of a large log shows any bend that matters beside an experiment's error.
-        with suppress(ValueError):
-            part = sample.subset(np.arange(0, sample.n_rows, sample.n_rows // _TRIAL_ROWS | 1))
-            if estimate_effect(part, population).specification.sample is part:
-                return effect
-    # The counts may bear one kind of term where they cannot bear both.
-    for added in (bends + products, bends, products) if bends and products else [bends + products]:
-        wider = replace(sample, covariates=[*sample.covariates, *(own for own, _ in added)])
-        columns = population.columns | {own.name: other for own, other in added}
-        with suppress(ValueError):
-            flexible = _linear_effect(wider, replace(population, columns=columns), units)
-            if flexible.gaps == effect.gaps:
-                return _straight_or_bent(effect, flexible)
-    return effect
-
-
-def _straight_or_bent(straight: Effect, bent: Effect) -> Effect:
-    parts = zip(straight.scores, bent.scores, strict=False)
-    variance = sum(np.square(first.values - second.values).sum() for first, second in parts)
-    change = bent.coef - straight.coef
-    if change**2 > special.stdtrit(bent.dof, _FALSE_BEND_RATE / 2) ** 2 * variance:
-        return bent
-    # A bend too slight to be shown may still be there. Ignoring it covered 91%.
-    widening = float(np.hypot(1, change / straight.se))
-    scores = [part._replace(values=part.values * widening) for part in straight.scores]
-    return replace(straight, se=straight.se * widening, scores=scores)
-
-
-def _linear_effect(sample: Sample, population: Population, units: Rows) -> Effect:
-    covariates = with_codes_as_levels(sample)
-    stratified, described = with_unstated_strata(sample, covariates, population)
-    if stratified.strata and not sample.strata:
-        covariates = [stratified.strata, *covariates]
-    for with_slopes in (True, False) if covariates else ():
-        plan = Standardisation(stratified, covariates, described, with_slopes)
-        # Counts cannot foresee every way in which an interaction is not identified.
-        with suppress(ValueError):
-            fit = fit_regression(plan.specification)
-            break
-    else:
-        effect = plain_effect(sample, units)
-        gaps = ("its arms share too few combinations of the covariates",) if covariates else ()
-        return replace(effect, population=population, gaps=gaps)
-
-    scores = [_own_scores(sample, units, fit)]
+    if not (sample.covariates or sample.strata):
+        return replace(plain_effect(sample, units), population=population)
+    if not (fitted := fit_standardised(sample, population)):
+        gaps = ("its arms share too few combinations of the covariates",)
+        return replace(plain_effect(sample, units), population=population, gaps=gaps)
+    plan, fit, allowance = fitted
+    scores = [_own_scores(sample, units, fit, allowance.factor)]
     dof = dof_under_skew(fit)
     if plan.modifiers and population.sample:
         mix, mix_dof = population_scores(plan.population, plan.modifiers, fit)
         dof = joint_dof(fit.scores[0] @ fit.scores[0], dof, mix[0] @ mix[0], mix_dof)
-        if population.sample.name == sample.name:
+        if population.is_of(sample):
             mix[:, units] += scores.pop().values
         scores.append(Scores(population.sample.name, slice(None), mix))
     return replace(
@@ -144,7 +89,7 @@ def _linear_effect(sample: Sample, population: Population, units: Rows) -> Effec
         population=_named(plan, population),
         gaps=tuple(plan.gaps),
         absent=tuple(plan.absent),
-        modifiers=plan.modifiers,
+        allowance=allowance,
     )
 
 
@@ -160,8 +105,8 @@ def plain_effect(sample: Sample, units: Rows = slice(None)) -> Effect:
     return _effect(specification, fit, [_own_scores(sample, units, fit)], dof_under_skew(fit))
 
 
-def _own_scores(sample: Sample, units: Rows, fit: Fit) -> Scores:
-    factor = unseen_weights(sample)
+def _own_scores(sample: Sample, units: Rows, fit: Fit, widening: float = 1.0) -> Scores:
+    factor = widening * unseen_weights(sample)
     return Scores(sample.name, units, fit.scores if factor == 1 else fit.scores * factor)
 
 

@@ -9,13 +9,11 @@ from repairkit.tables.reading.column import Column
 from repairkit.tables.reading.design_columns import as_labels
 from repairkit.tables.regression.specification import Indices
 from repairkit.tables.standardising.arms import Arms
+from repairkit.tables.standardising.dose_spread import LEAST_DOSES, steadied
 from repairkit.validation import Array
 
-#: An effect of its own, or a variance of the dose, needs this many units in each arm.
+#: An effect of its own needs this many units in each arm.
 UNITS_PER_EFFECT = 10
-#: A design may spread the dose differently in each stratum, so strata need only so many units. With
-#: fewer normal doses, the inverse of their variance has no finite mean.
-_DOSES_PER_STRATUM = 4
 #: Each effect of a level is a dense column. Past this many levels, weights are faster.
 FEW_LEVELS = 32
 #: The weight of a level that the population lacks. It is not 0, so that every level can be fitted.
@@ -80,23 +78,21 @@ class Grouping:
         squares = (
             np.bincount(codes, weighted * centred) - np.bincount(codes, weighted) ** 2 / totals
         )
-        if self._arms.is_treated is None:
-            # A few doses give too noisy a variance to divide by.
-            is_thin = is_shared & self._has_few_doses()
-            if is_thin.any():
-                squares[is_thin] = totals[is_thin] * squares[is_thin].sum() / totals[is_thin].sum()
         shares, squares = shares[is_shared], squares[is_shared]
+        if self._arms.is_treated is None:
+            draws = self._arms.draws(self.column, LEAST_DOSES)
+            squares = steadied(squares, totals[is_shared], draws[is_shared])
         factors = np.ones(len(is_shared))
         factors[is_shared] = np.maximum(shares / shares.sum() * squares.sum() / squares, _ABSENT)
         if np.allclose(factors, 1, rtol=1e-9, atol=0):
             return weights
         return np.asarray(factors[codes] if weights is None else factors[codes] * weights)
 
-    def _has_few_doses(self) -> NDArray[np.bool_]:
-        draws = self._arms.draws_in_strata(self.column, _DOSES_PER_STRATUM)
-        if draws is not None:
-            return draws < _DOSES_PER_STRATUM
-        return np.asarray(self._units.min(axis=1) < UNITS_PER_EFFECT)
+    def lacking_by_chance(self) -> float:
+        """Return the share of units whose level would lack an arm if all had one chance."""
+        sizes = self._units.sum(axis=1)
+        chance = self._units[:, 1].sum() / sizes.sum()
+        return float(sizes @ (chance**sizes + (1 - chance) ** sizes) / sizes.sum())
 
 
 def match_levels(column: Column, target: Column) -> Indices:

@@ -15,11 +15,12 @@ from repairkit.tables.reading.column import Column, quote
 from repairkit.tables.reading.design_columns import as_labels
 from repairkit.tables.regression import Specification, Term
 from repairkit.tables.standardising.arms import Arms
+from repairkit.tables.standardising.cells import Cells
 from repairkit.tables.standardising.common_effect import plain_specification
 from repairkit.tables.standardising.copies import numeric_rank, without_copies
 from repairkit.tables.standardising.covariates import exact_offsets
 from repairkit.tables.standardising.grouping import FEW_LEVELS, UNITS_PER_EFFECT, Grouping
-from repairkit.tables.standardising.population import Population
+from repairkit.tables.standardising.population import NEGLIGIBLE_SHARE, Population
 
 #: Each effect of a level is a dense column. Past this many, weights do the same work faster.
 _MAX_LEVEL_COLUMNS = 64
@@ -28,9 +29,11 @@ _UNITS_PER_SLOPE = 5
 #: An experiment's own population needs no slopes for its mix, so there they wait for more units.
 #: With fewer, a lognormal covariate made some intervals 1.8 times as wide.
 _UNITS_FOR_OWN_SLOPES = 35
-#: A sample overlaps a population if it misses at most this share of it, plus what a few units of
+#: A sample overlaps a population if it misses a negligible share of it, plus what a few units of
 #: its smaller arm stand for (which chance alone leaves uncovered), up to a limit.
-NEGLIGIBLE_SHARE, _CHANCE_UNITS, _LARGEST_GAP = 0.01, 5, 0.15
+_CHANCE_UNITS, _LARGEST_GAP = 5, 0.15
+#: Levels that lack an arm this much more often than chance would have it do so by design.
+_BY_DESIGN = 1.5
 #: With so many units in each arm, no count above is a limit.
 _PLENTY = 2000
 
@@ -49,6 +52,8 @@ class Standardisation:
     ----------
     covariates : list of Column
         The sample's covariates and strata, with codes as levels.
+    cells : list of Cells
+        Further levels, made of the covariates, within which the arms are compared.
     with_slopes : bool
         Whether the effect may vary along numeric covariates.
 
@@ -65,11 +70,16 @@ class Standardisation:
     """
 
     def __init__(
-        self, sample: Sample, covariates: list[Column], population: Population, with_slopes: bool
+        self,
+        sample: Sample,
+        covariates: list[Column],
+        cells: list[Cells],
+        population: Population,
+        with_slopes: bool,
     ) -> None:
         self._sample, self._arms, self.population = sample, Arms(sample), population
         self._is_experiment = sample.name == "experimental"
-        self._is_own = population.sample is not None and population.sample.name == sample.name
+        self._is_own = population.is_of(sample)
         self._units = min(self._arms.smaller(_PLENTY), _PLENTY)
         self._tolerance = min(NEGLIGIBLE_SHARE + _CHANCE_UNITS / (self._units or 1), _LARGEST_GAP)
         self.gaps: list[str] = []
@@ -77,12 +87,18 @@ class Standardisation:
         self._unaffordable: list[Any] = []
         self.absent = [at.name for at in covariates if at.name not in population.columns]
         self.modifiers: dict[Term, Term] = {}
-        self._plain = plain_specification(sample, covariates)
+        crossed = {name for at in cells for name in at.names}
+        controls = [at for at in covariates if not (at.labels and at.name in crossed)]
+        self._plain = plain_specification(sample, [*(at.own for at in cells), *controls])
         self._weights = self._plain.weights
         covariates = without_copies(covariates, sample.strata, self.absent)
         self._numeric = [at for at in covariates if at.labels is None]
         # Levels go first, since they may narrow the population on which all terms are centred.
-        self._add_levels(self._match_levels([at for at in covariates if at.labels is not None]))
+        matches = self._match_levels([at for at in covariates if at.labels is not None])
+        for own, other, _ in cells if not self.gaps else ():
+            match = self._match(Grouping(own, self._arms), other, is_reached=True)
+            matches[:0] = [match._replace(may_have_own_effects=False)] if match else []
+        self._add_levels(matches)
         self._add_slopes([at for at in self._numeric if at.name not in self.absent], with_slopes)
         if self._unaffordable:
             names = quote(self._unaffordable)
@@ -104,26 +120,38 @@ class Standardisation:
             elif other is None:
                 # The arms must still be balanced within the levels, at the sample's own mix.
                 matches += [_Match(Grouping(column, self._arms))] if self._is_experiment else []
-            elif (
-                match := self._match(Grouping(column, self._arms), other)
-            ) and column.n_levels > 1:
+            elif (match := self._match_covariate(column, other)) and column.n_levels > 1:
                 matches.append(match)
         return matches
 
-    def _match(self, grouping: Grouping, other: Column) -> _Match | None:
+    def _match_covariate(self, column: Column, other: Column) -> _Match | None:
+        numbers = [at for at in self._sample.covariates if at.name == column.name and not at.labels]
+        is_number = bool(numbers) and other.labels is None
+        own = column if self.population.sample is self._sample else other
+        match = self._match(Grouping(column, self._arms), own, is_reached=is_number)
+        if is_number and match and (column.n_levels > FEW_LEVELS or not match.may_have_own_effects):
+            self._numeric += numbers
+        return match
+
+    def _match(self, grouping: Grouping, other: Column, *, is_reached: bool) -> _Match | None:
+        """Match some levels to the population's.
+
+        ``is_reached`` says that other terms reach rare levels, as a slope does for a quantity.
+        """
         column, population = grouping.column, self.population
-        codes = grouping.codes_of(column if population.sample is self._sample else other)
+        codes = grouping.codes_of(other)
         is_inside = codes < column.n_levels
         missed = 0.0 if is_inside.all() else 1 - population.mean(is_inside)
         if not missed:
             return _Match(grouping, codes, may_have_own_effects=True)
         lacking = as_labels(other)
         shares = population.within(~is_inside).shares(lacking.values, lacking.n_levels) * missed
-        numbers = [at for at in self._sample.covariates if at.name == column.name and not at.labels]
-        are_rare = np.count_nonzero(shares) > 1 and shares.max() <= self._tolerance
-        if numbers and other.labels is None and are_rare and missed > NEGLIGIBLE_SHARE:
-            # Several rare values mark a quantity, along which a slope of the effect reaches them.
-            self._numeric += numbers
+        are_rare = shares.max() <= self._tolerance
+        if self._is_own and self._is_experiment:
+            are_rare &= missed <= _BY_DESIGN * grouping.lacking_by_chance() + self._tolerance
+        is_few = column.n_levels <= FEW_LEVELS and not isinstance(column.name, tuple)
+        is_slight = is_few and (missed <= NEGLIGIBLE_SHARE or np.count_nonzero(shares) == 1)
+        if is_reached and are_rare and not is_slight:
             return _Match(grouping, codes)
         if missed > (1 - 1e-9 if self._is_own and self._is_experiment else self._tolerance):
             labels = quote([(lacking.labels or [])[code] for code in np.flatnonzero(shares)])
@@ -155,7 +183,7 @@ class Standardisation:
                 term = Term(column, shares[own], own.astype(column.values.dtype))
                 self.modifiers[term] = Term(replace(column, values=codes), shares[own], own)
             balances.append((grouping, own, shares))
-        # The last weights hold exactly, so the strata, which come first, are balanced last.
+        # The last weights hold exactly, so cells and strata, which come first, are balanced last.
         for grouping, own, shares in reversed(balances):
             self._weights = grouping.balance(own, shares, dose.values, self._weights)
 
@@ -168,12 +196,14 @@ class Standardisation:
                 continue
             if own is not column:
                 other = own if other is column else exact_offsets(other, column)
-            if not self._is_own and (missed := self._share_beyond(own, other)) > self._tolerance:
+            # Bends and products reach as far as the covariates of which they are made.
+            is_checked = not self._is_own and column in self._sample.covariates
+            if is_checked and (missed := self._share_beyond(own, other)) > self._tolerance:
                 self.gaps.append(
                     f"{missed:.0%} of it has {column.name!r} outside the range "
                     f"{column.values.min():g} to {column.values.max():g}"
                 )
-            elif self._arms.varying_in(own, UNITS_PER_EFFECT) >= UNITS_PER_EFFECT:
+            elif self._varies_in_both_arms(own):
                 slopes[own] = other
             elif own.values.min() < own.values.max():
                 self._unaffordable.append(column.name)
@@ -191,9 +221,14 @@ class Standardisation:
             centre = np.array([self.population.mean(other.values)])
             self.modifiers[Term(own, centre)] = Term(other, centre)
 
+    def _varies_in_both_arms(self, column: Column) -> bool:
+        if self._units > UNITS_PER_EFFECT and not column.shows_repeats():
+            return True
+        return self._arms.varying_in(column, UNITS_PER_EFFECT) >= UNITS_PER_EFFECT
+
     def _share_beyond(self, own: Column, other: Column) -> float:
-        for values in (own.glimpse(), own.values):
-            is_beyond = (other.values < values.min()) | (other.values > values.max())
-            if (share := self.population.mean(is_beyond)) <= self._tolerance:
-                break
-        return share
+        def share_outside(low: Any, high: Any) -> float:
+            return self.population.mean((other.values < low) | (other.values > high))
+
+        share = share_outside(own.ordered_glimpse[0], own.ordered_glimpse[-1])
+        return share if share <= self._tolerance else share_outside(*own.ends)

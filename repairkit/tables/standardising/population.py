@@ -14,6 +14,8 @@ from repairkit.tables.reading.frames import FrameReader
 from repairkit.tables.reading.missing import complete_rows
 from repairkit.validation import Array
 
+#: So small a share of a population may be left out without a word.
+NEGLIGIBLE_SHARE = 0.01
 _NAMES = {"experimental": "the experiment's population", "observational": "the log's population"}
 
 
@@ -95,6 +97,17 @@ class Population:
             notes=(note,) if note else (),
         )
 
+    def is_of(self, sample: Sample) -> bool:
+        """Return whether these are the rows of the table from which a sample came."""
+        return self.sample is not None and self.sample.name == sample.name
+
+    @property
+    def share_noise(self) -> float:
+        """The variance of a mean of values of variance 1, if the rows are a sample's."""
+        if self.sample is None or self.weights is None:
+            return bool(self.sample) / self.n_rows
+        return float(self.weights @ self.weights / self.weights.sum() ** 2)
+
     def subset(self, rows: NDArray[np.intp]) -> Self:
         """Return some rows of a population that the user gave."""
         return replace(
@@ -113,7 +126,7 @@ class Population:
     def mean(self, values: NDArray[Any]) -> float:
         """Return the mean of a value for each row."""
         if self.weights is None:
-            return float(values.mean(dtype=float))
+            return float(values.sum(dtype=float)) / len(values)
         return float(self.weights @ values / self.weights.sum())
 
     def shares(self, codes: NDArray[Any], n_levels: int) -> Array:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from repairkit.tables.regression import Fit, Term
+from repairkit.tables.regression.specification import load_terms
 from repairkit.tables.standardising.population import Population
 from repairkit.validation import Array
 
@@ -20,14 +21,10 @@ def population_scores(
     """Return the jackknife scores of the population's mean effect, and their degrees of freedom."""
     terms = {modifiers[term]: coefs for term, coefs in fit.modifier_coefs.items()}
     coefs = np.hstack(list(terms.values()))
-    edges = np.cumsum([0, *(term.width for term in terms)])
     deviations = np.empty((len(coefs), population.n_rows))
     for start in range(0, population.n_rows, _BLOCK_ROWS):
         rows = slice(start, start + _BLOCK_ROWS)
-        block = np.empty((edges[-1], deviations[:, rows].shape[1]))
-        for term, first, last in zip(terms, edges, edges[1:], strict=False):
-            term.load(rows, block[first:last])
-        deviations[:, rows] = coefs @ block
+        deviations[:, rows] = coefs @ load_terms(list(terms), rows)
     cluster, weights = population.sample and population.sample.cluster, population.weights
     if weights is None and not cluster:
         return deviations / (population.n_rows - 1), population.n_rows - 1

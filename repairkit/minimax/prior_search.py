@@ -4,7 +4,7 @@ The constants are choices, not derived. They affect only how tight the bound is,
 benchmarks/minimax.py measures.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -36,6 +36,12 @@ class PriorPair(NamedTuple):
     alpha: Array
     beta: Array
 
+    @classmethod
+    def scaled(cls, states: Array, alpha: Array, beta: Array) -> Self:
+        """Return the pair in which α sums to 1, as a bound needs. Where α is 0, β does."""
+        total = alpha.sum() or beta.sum()
+        return cls(states, alpha / total, beta / total)
+
     @property
     def shares(self) -> Array:
         """The weight of each state in the two priors together."""
@@ -52,7 +58,7 @@ class PriorPair(NamedTuple):
         even = np.full(len(states), 1 / len(states))
         alpha = np.append(self.alpha, _NEW_ALPHA * self.alpha.sum() * even)
         beta = np.append(self.beta, _NEW_BETA * self.beta.sum() * even)
-        return PriorPair(np.vstack([self.states, states]), alpha, beta)
+        return PriorPair.scaled(np.vstack([self.states, states]), alpha, beta)
 
 
 def first_priors(space: StateSpace, eta: float, rng: np.random.Generator) -> PriorPair:
@@ -105,5 +111,4 @@ def _climb(game: BayesGame, start: PriorPair, eta: float, steps: int) -> PriorPa
     alpha, beta = game.least_favourable(start.alpha, start.beta, eta, steps)
     shares = PriorPair(states, alpha, beta).shares
     kept = np.argsort(-shares, kind="stable")[: min(_MOST_STATES, np.sum(shares > _LEAST_WEIGHT))]
-    total = alpha[kept].sum() or beta[kept].sum()
-    return PriorPair(states[kept], alpha[kept] / total, beta[kept] / total)
+    return PriorPair.scaled(states[kept], alpha[kept], beta[kept])

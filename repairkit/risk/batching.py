@@ -5,7 +5,7 @@ answers, so a user's rule is tried both ways before the engine relies on it.
 """
 
 import warnings
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
@@ -33,7 +33,7 @@ _CHECKS_PER_BATCH = {Suspicion.SLIGHT: 3, Suspicion.STRONG: 24}
 #: The probe's spreads, in standard deviations. Risks turn on typical data and on the far tails.
 _SPREADS = np.resize([1.0, 30.0, 1.0, 3.0, 1.0, 10.0, 2.0, 100.0], _PROBE_DRAWS)
 #: Rules under no suspicion that have passed the probe. Another budget cannot change that.
-_CLEARED: set[Hashable] = set()
+_CLEARED: set[object] = set()
 
 
 class Batching(NamedTuple):

@@ -8,6 +8,8 @@ from repairkit import Bounds, RepairPipeline, Scenario
 from repairkit.assessors import CorrectedQ, PooledQ, Posterior
 from repairkit.learners import ClippedMean, DiagnosticAbstention, NoRepair, SoftAbstention
 from repairkit.minimax import Calibrated, frontier, learning_lower_bound, lower_bound, worst_case
+from repairkit.minimax.prior_search import PriorPair
+from repairkit.minimax.state_space import StateSpace
 
 
 @pytest.mark.parametrize(
@@ -68,6 +70,17 @@ def test_the_reported_prior_gives_the_reported_bound():
     losses += (learned * ((coef[:, None] - theta) ** 2 - eta)).sum(axis=1)
     assert stats.sem(losses) < 0.03 * bound.estimate
     assert bound.estimate == pytest.approx(losses.mean(), abs=4 * stats.sem(losses))
+
+
+def test_new_states_leave_the_prior_a_probability():
+    """Otherwise a search that gains nothing from them would overstate the bound."""
+    space, state = StateSpace(128, 128, 16, Bounds.paper()), np.array([[0, 0.8, 2.5, 0]])
+    alone = PriorPair(state, np.ones(1), np.full(1, 0.1))
+    values = [
+        priors.value(space, 0.01, 2**12, np.random.default_rng(0))
+        for priors in (alone, alone.joined_by(state))
+    ]
+    assert 0.9 * values[0] < values[1] < 1.01 * values[0]
 
 
 def test_the_bound_is_zero_or_infinite_where_it_must_be():

@@ -11,14 +11,16 @@ import numpy as np
 from scipy import optimize, special
 from scipy.stats import qmc
 
-from repairkit.minimax.state_space import State, StateSpace
+from repairkit.minimax.state_space import STANDARD, StateSpace, data_at
 from repairkit.model.bounds import clip_size
-from repairkit.validation import Array
+from repairkit.validation import Array, Values
 
 #: M − ĉ is drawn this many times too widely, to see the wrong signs. It affects only the error.
 _WIDTH = 1.4
 #: Keeps a ratio finite where a prior gives the data no mass.
 _TINY = 1e-280
+#: Smaller likelihoods are raised to this, since numbers that underflow are slow.
+_LEAST_LOG = -300.0
 
 
 class BayesGame:
@@ -48,29 +50,21 @@ class BayesGame:
         points = special.ndtri(uniforms[1:])
         log_ratio = math.log(_WIDTH) - (_WIDTH**2 - 1) / 2 * points[0] ** 2
         points[0] *= _WIDTH
-        # Data at any state are those at the standard one, shifted and rescaled.
-        noise, log_weight = space.scenario(State(0.0, 0.0, 1.0, 0.0)).from_points(points)
-        coef = c[source] + np.sqrt(tau[source]) * noise.observational_coef
-        mean = theta[source] + np.sqrt(variance[source]) * noise.experimental_coef
-        tau_hat = tau[source] * noise.observational_variance
-        variance_hat = variance[source] * noise.experimental_variance
+        noise, log_weight = space.scenario(STANDARD).from_points(points)
+        data = data_at(states[source], noise)
         # Mirrored data have the same losses. With every draw turned to M ≥ ĉ, θ is near the mean
         # of the states, so its variance does not cancel in the sums below.
-        side = np.where(mean < coef, -1.0, 1.0)
-        coef, mean = side * coef, side * mean
+        side = np.where(data.experimental_coef < data.observational_coef, -1.0, 1.0)
+        coef, mean = side * data.observational_coef, side * data.experimental_coef
 
-        by_variances = _log_chi_square(tau_hat, tau, space.m - 1.0)
-        by_variances += _log_chi_square(variance_hat, variance, space.dof)
-        log_likelihood = np.vstack(
-            [
-                by_variances
-                + _log_normal(coef, sign * c, tau, space.m)
-                + _log_normal(mean, sign * theta, variance, space.k)
-                for sign in (1, -1)
-            ]
-        )
-        log_likelihood -= log_likelihood.max(axis=0)
-        self.likelihood = np.exp(np.maximum(log_likelihood, -300.0))
+        # The first half of the rows is for the states, and the second for their mirror images.
+        logs = _log_normal(coef, np.append(c, -c), np.tile(tau, 2), space.m)
+        logs += _log_normal(mean, np.append(theta, -theta), np.tile(variance, 2), space.k)
+        halves = logs.reshape(2, len(states), size)
+        halves += _log_chi_square(data.observational_variance, tau, space.m - 1.0)
+        halves += _log_chi_square(data.experimental_variance, variance, space.dof)
+        logs -= logs.max(axis=0)
+        self.likelihood = np.exp(np.maximum(logs, _LEAST_LOG, out=logs), out=logs)
         mixture = np.tile(shares, 2) @ self.likelihood
         self.likelihood *= np.exp(log_weight + log_ratio) / (size * mixture)
         origin = float(shares @ theta)
@@ -152,13 +146,17 @@ def _quadratic(scale: Array, centre: Array, offset: float = 0.0) -> Array:
 
 def _log_normal(observed: Array, means: Array, variances: Array, count: int) -> Array:
     """Return the log density of a mean of ``count`` draws, one row per state, up to a constant."""
-    log_density: Array = (observed - means[:, None]) ** 2 * (-count / 2 / variances[:, None])
-    return log_density - (count > 0) / 2 * np.log(variances[:, None])
+    log_density: Array = observed - means[:, None]
+    log_density *= log_density
+    log_density *= -count / 2 / variances[:, None]
+    log_density -= (count > 0) / 2 * np.log(variances[:, None])
+    return log_density
 
 
-def _log_chi_square(observed: Array, variances: Array, dof: float) -> Array:
+def _log_chi_square(observed: Values, variances: Array, dof: float) -> Array:
     """Return the same for a sample variance, in a form that does not cancel at 2**72 draws."""
     change = (variances[0] - variances[:, None]) / variances[:, None]
     excess = (observed - variances[0]) / variances[0]
-    log_density: Array = dof / 2 * ((np.log1p(change) - change) - change * excess)
+    log_density: Array = -dof / 2 * change * excess
+    log_density += dof / 2 * (np.log1p(change) - change)
     return log_density

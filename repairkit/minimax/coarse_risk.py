@@ -113,13 +113,14 @@ class CoarseRisk:
 
     def _integrate(self, trial: Trial, state: State) -> Array:
         risks = _mean_losses(trial, self._points(trial, state, None))
+        if not self.looks_far:
+            return risks
         crossing = trial.policy.landmarks()[:, :1]
         distance = float(np.linalg.norm(crossing))
         # No repair within the bounds misjudges its gain by more than 8B².
-        tail = (
-            64 * self.space.bounds.coef_max**4 * math.exp(-((_NEXT_DISTANCE * distance) ** 2) / 2)
-        )
-        if self.looks_far and distance > _REACH and tail > _NEGLIGIBLE * risks[ASSESSMENT]:
+        chance = math.exp(-((_NEXT_DISTANCE * distance) ** 2) / 2)
+        tail = 64 * self.space.bounds.coef_max**4 * chance
+        if distance > _REACH and tail > _NEGLIGIBLE * risks[ASSESSMENT]:
             return _mean_losses(trial, self._points(trial, state, crossing))
         return risks
 

@@ -78,22 +78,19 @@ class Design(NamedTuple):
     @property
     def space(self) -> StateSpace:
         """The class of states at this budget."""
-        return StateSpace(self.m, self.n, self.k, self.bounds)
+        return StateSpace(self.m, self.n, self.k, self.bounds, self.reference)
 
     @property
     def policy(self) -> FixedDirect:
         """The policy that simulates such data."""
-        if self.dofs is None and self.reference is None:
-            return FixedDirect()
-        return _EquivalentDirect(self.dofs or (self.m - 1, self.space.dof), self.reference)
+        return FixedDirect() if self.dofs is None else _EquivalentDirect(self.dofs)
 
 
 class _EquivalentDirect(FixedDirect):
-    """The fixed design, with variances of a given precision or a given reference."""
+    """The fixed design, with variances of a given precision."""
 
-    def __init__(self, dofs: tuple[int, int], reference: float | None) -> None:
+    def __init__(self, dofs: tuple[int, int]) -> None:
         self.dofs = dofs
-        self.reference = reference
 
     def draw(self, size: int, rng: np.random.Generator) -> Evidence:
         return self._join(super().draw(size, rng), self._variance_source.draw(size, rng))
@@ -109,6 +106,4 @@ class _EquivalentDirect(FixedDirect):
 
     def _join(self, means: Evidence, variances: Evidence) -> Evidence:
         fields = {name: getattr(variances, name) for name in _VARIANCE_FIELDS}
-        if self.reference is not None:
-            fields["reference"] = np.full(means.shape, self.reference)
         return means.replace(**fields, check_input=False)

@@ -60,7 +60,8 @@ def _is_sheer(wrong_sign: Array) -> NDArray[np.bool_]:
     Far out it falls by orders of magnitude from one node to the next, so a node just past a gate
     can lie below every other risk while the edge of the gate lies above them all.
     """
-    is_peak = np.isin(np.arange(len(wrong_sign)), _local_maxima(wrong_sign))
+    is_peak = np.zeros(len(wrong_sign), dtype=bool)
+    is_peak[_local_maxima(wrong_sign)] = True
     left, right = wrong_sign[:-1], wrong_sign[1:]
     return is_peak[:-1] & (right < _SHEER * left) | is_peak[1:] & (left < _SHEER * right)
 

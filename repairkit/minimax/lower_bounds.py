@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from repairkit.minimax.prior_search import PriorPair, first_priors, widened
+from repairkit.minimax.prior_search import PriorPair, first_priors, largest_feasible_risk, widened
 from repairkit.minimax.state_space import State, StateSpace
 from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.validation import Array, Seed, check_choice, check_generator, check_real
 
 #: Independent sets of points, whose spread gives the integration error.
 _REPLICATES = 16
+#: The points in each set. Their cost grows with the states, so a large prior gets fewer.
+_MANY_POINTS, _FEW_POINTS, _MANY_STATES = 2**15, 2**13, 40
 #: Standard errors taken off. With 16 replicates, chance exceeds this less than once in 1,000.
 _ERRORS = 4.0
 #: The search offers its priors new states in up to 9 rounds, and stops after 2 that gain nothing.
@@ -128,9 +130,8 @@ def bound_from(
     # A smaller figure could be rounding in the sums of squares.
     rounding = (1e-14 * space.bounds.coef_max**2) ** 2
     bound = max(estimate - _ERRORS * error - rounding, 0.0)
-    surplus, surplus_error = _evaluate(space, priors._replace(alpha=0 * priors.alpha), eta, rng)
     return LowerBound(
-        assessment_mse=math.inf if surplus > _ERRORS * surplus_error else bound,
+        assessment_mse=math.inf if bound > largest_feasible_risk(space) else bound,
         estimate=estimate,
         standard_error=error,
         penalty=float(priors.beta.sum()),
@@ -192,7 +193,7 @@ def _evaluate(
     space: StateSpace, priors: PriorPair, eta: float, rng: np.random.Generator
 ) -> tuple[float, float]:
     """Return the priors' value on points that had no part in choosing them, and its error."""
-    size = 2**13 if len(priors.states) > 40 else 2**15
+    size = _FEW_POINTS if len(priors.states) > _MANY_STATES else _MANY_POINTS
     values = [priors.value(space, eta, size, rng) for _ in range(_REPLICATES)]
     return float(np.mean(values)), float(np.std(values, ddof=1)) / math.sqrt(_REPLICATES)
 

@@ -27,6 +27,8 @@ _NEW_ALPHA, _NEW_BETA = 0.1, 0.03
 _MOST_STATES, _LEAST_WEIGHT = 100, 1e-5
 #: A round that raises the bound by less than this share has stalled.
 _PROGRESS = 0.005
+#: Where no learner is feasible the bound grows without end. The search stops this far beyond doubt.
+_FAR_BEYOND = 1e6
 
 
 class PriorPair(NamedTuple):
@@ -61,6 +63,14 @@ class PriorPair(NamedTuple):
         return PriorPair.scaled(np.vstack([self.states, states]), alpha, beta)
 
 
+def largest_feasible_risk(space: StateSpace) -> float:
+    """Return an assessment MSE that no bound can pass unless no learner is feasible.
+
+    Clipping to ±B keeps a learner feasible, and its gain is then within (2B)² of a report of 0.
+    """
+    return (2 * space.bounds.coef_max) ** 4
+
+
 def first_priors(space: StateSpace, eta: float, rng: np.random.Generator) -> PriorPair:
     """Return the best priors on a path of states. With ``eta=0`` they concern learning alone."""
 
@@ -92,6 +102,8 @@ def widened(
     # Priors that the first round cannot improve get one chance fewer.
     patience, spread = stalls - 1, 0 if is_tiny else _SPREAD
     for _ in range(rounds):
+        if eta and record > _FAR_BEYOND * largest_feasible_risk(space):
+            break
         nearby = nearby_states(space, priors.states, priors.shares, _NEARBY, rng)
         priors = priors.joined_by(np.vstack([nearby, spread_states(space, spread, rng)]))
         # Light states get more than their share of the points, so that their risks are known.

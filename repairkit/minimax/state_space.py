@@ -7,6 +7,7 @@ import numpy as np
 
 from repairkit.counts import check_budget, pooled_dof
 from repairkit.model.bounds import Bounds
+from repairkit.model.evidence import Evidence
 from repairkit.model.scenario import Scenario
 from repairkit.pipeline import RepairPipeline
 from repairkit.risk import Trial
@@ -31,6 +32,9 @@ class State(NamedTuple):
     zeta: float
 
 
+STANDARD = State(c=0.0, h=0.0, tau=1.0, zeta=0.0)
+
+
 class StateSpace:
     """A bounded class of states with a budget, which sets the scales on which risks vary.
 
@@ -40,6 +44,8 @@ class StateSpace:
         The budget.
     bounds : Bounds
         The class. Every coordinate must be bounded.
+    reference : float, optional
+        The user's b.
 
     Attributes
     ----------
@@ -47,10 +53,12 @@ class StateSpace:
         The limits of c, h, τ and ζ in the half of the class that has h ≥ 0.
     """
 
-    def __init__(self, m: Any, n: Any, k: Any, bounds: Bounds) -> None:
+    def __init__(
+        self, m: Any, n: Any, k: Any, bounds: Bounds, reference: float | None = None
+    ) -> None:
         self.check_bounds(bounds)
         self.m, self.n, self.k = check_budget(m, n, k)
-        self.bounds = bounds
+        self.bounds, self.reference = bounds, reference
         self.c_max, self.h_max, self.tau_min, self.tau_max, self.contamination = (
             float(getattr(bounds, name)) for name in _NEEDED
         )
@@ -71,7 +79,8 @@ class StateSpace:
 
     def scenario(self, state: State) -> Scenario:
         """Return the state with this budget and these bounds."""
-        return Scenario(**state._asdict(), m=self.m, n=self.n, k=self.k, bounds=self.bounds)
+        counts = {"m": self.m, "n": self.n, "k": self.k}
+        return Scenario(**state._asdict(), **counts, bounds=self.bounds, reference=self.reference)
 
     def trial(self, pipeline: RepairPipeline) -> Trial:
         """Return the pipeline, prepared for this budget."""
@@ -88,8 +97,7 @@ class StateSpace:
 
     def gap_se(self, state: State) -> float:
         """Return the standard error of V̂ − τ̂."""
-        variance = state.tau + state.h**2 + state.zeta
-        return math.sqrt(2 * variance**2 / self.dof + 2 * state.tau**2 / (self.m - 1))
+        return float(self.errors(np.array([state]))[0, -1])
 
     def clip(self, states: Array) -> Array:
         """Return the nearest states between `lowest` and `highest`."""
@@ -130,3 +138,16 @@ class StateSpace:
         top = self.contamination
         edge = _NEAR_EDGE[::2] * min(self.gap_se(self.corner), top / 16)
         return np.concatenate([edge, top - edge, np.linspace(0, top, 5)])
+
+
+def data_at(states: Array, standard: Evidence) -> Evidence:
+    """Return a draw at each state, by shifting and rescaling draws at the `STANDARD` one."""
+    c, h, tau, zeta = states.T
+    variance = tau + h * h + zeta
+    return standard.replace(
+        observational_coef=c + np.sqrt(tau) * standard.observational_coef,
+        experimental_coef=c + h + np.sqrt(variance) * standard.experimental_coef,
+        observational_variance=tau * standard.observational_variance,
+        experimental_variance=variance * standard.experimental_variance,
+        check_input=False,
+    )

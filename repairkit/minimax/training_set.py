@@ -11,7 +11,7 @@ from repairkit.minimax.coarse_risk import ASSESSMENT, BOTH
 from repairkit.minimax.corrected_rule import Response, RuleFeatures, read_features
 from repairkit.minimax.equivalent_design import Design
 from repairkit.minimax.network import Floats, Network
-from repairkit.minimax.state_space import State
+from repairkit.minimax.state_space import STANDARD, data_at
 from repairkit.risk.lattice import normal_lattice
 from repairkit.validation import Array
 
@@ -57,32 +57,23 @@ class TrainingSet:
     """
 
     def __init__(self, design: Design, eta: float, states: Array, rng: np.random.Generator) -> None:
-        space, policy = design.space, design.policy
+        space = design.space
         normals = normal_lattice(_POINTS, rng.random((4, len(states))))
         points = normals * _WIDTHS[:, None, None]
         log_weights = (normals**2 - points**2).sum(axis=0) / 2
-        # Data at any state are those at the standard one, shifted and rescaled.
-        standard = policy.fit(space.scenario(State(0.0, 0.0, 1.0, 0.0)))
+        standard = design.policy.fit(space.scenario(STANDARD))
         noise, log_weight = standard.from_points(points.reshape(4, -1))
-        c, h, tau, zeta = np.repeat(states, _POINTS, axis=0).T
-        variance = tau + h * h + zeta
-        evidence = noise.replace(
-            observational_coef=c + np.sqrt(tau) * noise.observational_coef,
-            experimental_coef=c + h + np.sqrt(variance) * noise.experimental_coef,
-            observational_variance=tau * noise.observational_variance,
-            experimental_variance=variance * noise.experimental_variance,
-            check_input=False,
-        )
+        states = np.repeat(states, _POINTS, axis=0)
+        evidence, theta = data_at(states, noise), states[:, 0] + states[:, 1]
         found, unit = read_features(evidence, space, eta), eta**0.5
         found = found._replace(directions=found.directions / unit, shift=found.shift / unit)
         self._features = RuleFeatures(*(values.astype(np.float32) for values in found))
-        self._truth = ((c + h - evidence.reference) / unit).astype(np.float32)
+        self._truth = ((theta - evidence.reference) / unit).astype(np.float32)
         log_weights += np.reshape(log_weight, log_weights.shape)
         means = np.array([noise.observational_coef, noise.experimental_coef])
         scores = (means * np.sqrt(np.array([[space.m], [space.k]], float))).reshape(2, -1, _POINTS)
-        self._weights = (
-            _balanced(log_weights, scores[: 1 + (space.k > 0)]).astype(np.float32).ravel()
-        )
+        weights = _balanced(log_weights, scores if space.k else scores[:1])
+        self._weights = weights.astype(np.float32).ravel()
 
     def joined_by(self, other: Self) -> Self:
         """Return the data of both sets."""

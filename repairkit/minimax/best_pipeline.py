@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from repairkit.minimax.design_learner import DesignLearner
 from repairkit.minimax.equivalent_design import Design
 from repairkit.minimax.exchange import train_rule
 from repairkit.minimax.lower_bounds import bound_from, search_priors
@@ -18,7 +19,6 @@ from repairkit.minimax.trained_rule import (
     TrainedRule,
 )
 from repairkit.model.bounds import PAPER_BOUNDS, Bounds
-from repairkit.model.evidence import Evidence
 from repairkit.pipeline import RepairPipeline
 from repairkit.validation import Seed, check_generator, check_real
 
@@ -28,7 +28,7 @@ _NEAR = 1.25
 _FURTHER_ROUNDS = 8
 
 
-class MinimaxLearner(TrainedLearner):
+class MinimaxLearner(DesignLearner[TrainedRule], TrainedLearner):
     """The learner of `minimax_pipeline`. Assess it with `MinimaxAssessor`.
 
     It is trained for one allowance and one precision of the data. Given any other it trains again,
@@ -51,22 +51,7 @@ class MinimaxLearner(TrainedLearner):
         self.eta = eta
         self.solution = solution
 
-    def prepare(self, m: float, n: float, k: float, bounds: Bounds) -> None:
-        self._train(Design.of_budget(m, n, k, bounds))
-
-    def prepare_for(self, evidence: Evidence) -> None:
-        self._train(Design.of_budget(*evidence.budget, evidence.bounds).matching(evidence))
-
-    def rule_for(self, evidence: Evidence) -> TrainedRule:
-        if not hasattr(self, "rule_"):
-            prepared = MinimaxLearner(self.eta, self.solution)
-            prepared.prepare_for(evidence)
-            return prepared.rule_
-        if (design := self.rule_.design.matching(evidence)) != self.rule_.design:
-            self._train(design)
-        return self.rule_
-
-    def _train(self, design: Design) -> None:
+    def solve(self, design: Design) -> TrainedRule:
         eta, given = check_real("eta", self.eta, above=0), self.solution
         if design.reference is not None:
             raise ValueError(
@@ -74,9 +59,10 @@ class MinimaxLearner(TrainedLearner):
                 "own. Use reference=None, or Calibrated, which takes any reference."
             )
         if given and (given.rule.design, given.rule.eta) == (design, eta):
-            self.rule_, self.worst_case_ = given.rule, given.worst_case
+            rule, self.worst_case_ = given.rule, given.worst_case
         else:
-            self.rule_, self.worst_case_ = train_rule(design, eta, 0)
+            rule, self.worst_case_ = train_rule(design, eta, 0)
+        return rule
 
 
 def minimax_pipeline(

@@ -4,18 +4,15 @@ from collections.abc import Hashable, Mapping
 from copy import copy
 from typing import ClassVar
 
-from sklearn.base import clone
-
 from repairkit.assessors import Assessor, Posterior
 from repairkit.composite import Composite
 from repairkit.fingerprint import Fingerprint
 from repairkit.learners import Learner, SoftAbstention
 from repairkit.learners.allowance import give_allowance
+from repairkit.minimax.design_learner import DesignLearner
 from repairkit.minimax.equivalent_design import Design
 from repairkit.minimax.infeasible import infeasible
 from repairkit.minimax.tuning import Dial, Tuned, tune
-from repairkit.minimax.worst_risk import WorstCase
-from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
 from repairkit.pipeline import RepairPipeline
 from repairkit.validation import Values, check_choice, check_real
@@ -23,11 +20,9 @@ from repairkit.validation import Values, check_choice, check_real
 #: Calibrations of built-in rules, of about 1 kB each. A user's code may read what no digest can
 #: see, such as a file, so its calibrations are never reused.
 _BUILT_IN: dict[Hashable, Tuned] = {}
-#: The best parameters, their worst case, the learner, and a copy that is ready for the budget.
-_Calibration = tuple[dict[str, float], WorstCase, Learner, Learner]
 
 
-class Calibrated(Composite, Learner):
+class Calibrated(Composite, DesignLearner[Learner]):
     """Tune one parameter of a learner to the least worst-case assessment MSE that is feasible.
 
     It solves, over the parameter p::
@@ -67,6 +62,7 @@ class Calibrated(Composite, Learner):
 
     Examples
     --------
+    >>> from repairkit import Bounds
     >>> learner = Calibrated(SoftAbstention(), eta=0.125)
     >>> learner.prepare(m=64**3, n=64**3, k=64, bounds=Bounds.paper())
     >>> print(f"{learner.best_params_['threshold']:.2f}", learner.worst_case_.is_feasible(0.125))
@@ -98,20 +94,11 @@ class Calibrated(Composite, Learner):
         """Whether the tuned learner never jumps as M moves."""
         return bool((vars(self).get("best_learner_") or self.clone_part("learner")).continuous)
 
-    def prepare(self, m: float, n: float, k: float, bounds: Bounds) -> None:
-        self._calibrations: dict[Design, _Calibration] = {}
-        self._calibrate(Design.of_budget(m, n, k, bounds))
-
-    def prepare_for(self, evidence: Evidence) -> None:
-        self._calibrations = {}
-        self._design = Design.of_budget(*evidence.budget, evidence.bounds)
-        self._rule_for(evidence)
-
     def repair(self, evidence: Evidence) -> Values:
-        return self._rule_for(evidence).fit(evidence).fitted_coef()
+        return copy(self.rule_for(evidence)).fit(evidence).fitted_coef()
 
     def derivative(self, evidence: Evidence) -> Values:
-        return self._rule_for(evidence).derivative(evidence)
+        return copy(self.rule_for(evidence)).derivative(evidence)
 
     def dial(self, design: Design) -> Dial:
         """Return the pipeline that is tuned for such data, with the parameter and its range."""
@@ -135,22 +122,7 @@ class Calibrated(Composite, Learner):
         low = check_real("param_range[0]", span[0])
         return Dial(pipeline, param, low, check_real("param_range[1]", span[1], above=low))
 
-    def _rule_for(self, evidence: Evidence) -> Learner:
-        """Return the tuned learner. A wrapper's `prepare` could not tell it all about the data."""
-        if not hasattr(self, "_design"):
-            prepared: Calibrated = clone(self)
-            prepared.prepare_for(evidence)
-            return prepared._rule_for(evidence)
-        return copy(self._calibrate(self._design.matching(evidence)))
-
-    def _calibrate(self, design: Design) -> Learner:
-        if design not in self._calibrations:
-            self._calibrations[design] = self._solve(design)
-        self.best_params_, self.worst_case_, self.best_learner_, rule = self._calibrations[design]
-        self._design = design
-        return rule
-
-    def _solve(self, design: Design) -> _Calibration:
+    def solve(self, design: Design) -> Learner:
         eta, dial = check_real("eta", self.eta, above=0), self.dial(design)
         task = Fingerprint((dial, design, eta))
         memo = _BUILT_IN if task.is_self_contained else {}
@@ -162,7 +134,9 @@ class Calibrated(Composite, Learner):
             if dial.param:
                 finding += f" for any {dial.param} from {dial.low:.3g} to {dial.high:.3g}"
             raise infeasible(finding, eta, design.space, tuned.worst.allowance)
-        learner, budget = dial.at(tuned.value).part("learner"), design[:4]
-        learner.prepare(*budget)
-        params = {dial.param: tuned.value} if dial.param else {}
-        return params, tuned.worst, learner, learner.prepared(budget)
+        self.best_params_ = {dial.param: tuned.value} if dial.param else {}
+        self.worst_case_ = tuned.worst
+        learner: Learner = dial.at(tuned.value).part("learner")
+        learner.prepare(*design[:4])
+        self.best_learner_ = learner
+        return learner.prepared(design[:4])

@@ -18,7 +18,6 @@ from repairkit.minimax.trained_rule import MinimaxAssessor, TrainedLearner, Trai
 from repairkit.minimax.training import Trainer
 from repairkit.minimax.training_set import TrainingSet
 from repairkit.minimax.worst_risk import WorstCase, measure_worst
-from repairkit.model.bounds import Bounds
 from repairkit.pipeline import RepairPipeline
 from repairkit.validation import Array
 
@@ -37,14 +36,6 @@ _COST_OF_MARGIN, _MARGINS = 0.02, (0.0015, 0.006)
 _RTOL = 3e-4
 #: A rule that misses η by this share is not trained further.
 _HOPELESS = 0.1
-
-
-class _Candidate(TrainedLearner):
-    def __init__(self, rule: TrainedRule) -> None:
-        self.rule = rule
-
-    def prepare(self, m: float, n: float, k: float, bounds: Bounds) -> None:
-        self.rule_ = self.rule
 
 
 @lru_cache(maxsize=256)
@@ -101,5 +92,5 @@ def _renewed(space: StateSpace, states: Array, weights: Array, rng: np.random.Ge
 
 def _worst_case(rule: TrainedRule, rng: np.random.Generator) -> WorstCase:
     space = rule.design.space
-    trial = space.trial(RepairPipeline(_Candidate(rule), MinimaxAssessor(), rule.design.policy))
+    trial = space.trial(RepairPipeline(TrainedLearner(rule), MinimaxAssessor(), rule.design.policy))
     return measure_worst(trial, space, int(rng.integers(2**32)), _RTOL)

@@ -74,14 +74,16 @@ class MinimaxSolution:
 
 
 class TrainedLearner(Learner):
-    """Base class of the learners that follow a `TrainedRule`. It holds one as ``rule_``."""
+    """Follows a `TrainedRule`, whatever the data."""
 
     continuous = True
-    rule_: TrainedRule
+
+    def __init__(self, rule: TrainedRule) -> None:
+        self.rule = rule
 
     def rule_for(self, evidence: Evidence) -> TrainedRule:
         """Return the rule for such data."""
-        return self.rule_
+        return self.rule
 
     def repair(self, evidence: Evidence) -> Values:
         return self.rule_for(evidence).coef(evidence)

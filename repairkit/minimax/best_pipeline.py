@@ -104,7 +104,9 @@ def minimax_pipeline(
     --------
     Where never repairing keeps the allowance, there is no gain to misjudge.
 
-    >>> minimax_pipeline(eta=1.5, m=128, n=128, k=16).learner.solution.worst_case.assessment_mse
+    >>> bounds = Bounds(c_max=0, h_max=0.2, tau_min=2, tau_max=2, contamination=0)
+    >>> pipeline = minimax_pipeline(eta=0.1, m=128, n=128, k=16, bounds=bounds)
+    >>> pipeline.learner.solution.worst_case.assessment_mse
     0.0
     """
     eta = check_real("eta", eta, above=0)

@@ -186,7 +186,9 @@ def _space(m: int, n: int, k: int, bounds: Bounds, adaptive: bool) -> StateSpace
 
 def search_priors(space: StateSpace, eta: float, rng: np.random.Generator) -> PriorPair:
     """Return the least favourable priors found. With ``eta=0`` they concern learning alone."""
-    return widened(space, first_priors(space, eta, rng), eta, rng, _ROUNDS, _STALLS)
+    # Where never repairing keeps η the bound is 0, and no further state can raise it.
+    rounds = _ROUNDS if eta < space.h_max**2 + space.tau_max / space.m else 0
+    return widened(space, first_priors(space, eta, rng), eta, rng, rounds, _STALLS)
 
 
 def _evaluate(

@@ -10,14 +10,14 @@ demo: .venv/installed
 	$(BIN)/python examples/compare_pipelines.py
 
 test: .venv/installed
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 # Every lower limit in pyproject.toml, taken as an exact version. It needs Python 3.11.
 test-lowest:
 	$(PYTHON) -m venv build/lowest
 	grep -oE '"[a-z-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > build/lowest/pins.txt
 	build/lowest/bin/pip install --quiet --constraint build/lowest/pins.txt --editable ".[test]"
-	build/lowest/bin/pytest -q -n 2
+	build/lowest/bin/pytest -q -n 2 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

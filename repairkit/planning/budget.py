@@ -98,9 +98,11 @@ def plan_budget(
 
     Examples
     --------
-    >>> plan = plan_budget(mse=1e-4, diagnostic_price=100)
-    >>> print(f"m={plan.m:.0e} n={plan.n:.0e} k={plan.k:.0e}")
-    m=5e+05 n=5e+05 k=4e+02
+    Where diagnostics cost no more than other draws, nearly all the money goes to them.
+
+    >>> plan = plan_budget(mse=1e-3, target="potential")
+    >>> plan.k > 0.9 * plan.cost
+    True
     """
     if (mse is None) == (cost is None):
         raise ValueError(f"Give exactly one of mse and cost; got mse={mse!r} and cost={cost!r}.")

@@ -138,8 +138,8 @@ def test_a_rule_that_never_finishes_is_named():
     def dawdle(history):
         return Query(cheap=1)
 
-    with pytest.raises(ValueError, match="dawdle did not finish within max_steps=10000"):
-        sample(dawdle, SCENARIO.replace(n=10**9), size=2)
+    with pytest.raises(ValueError, match="dawdle did not finish within max_steps=100"):
+        AdaptiveCapped(dawdle, max_steps=100).fit(SCENARIO.replace(n=10**9)).sample(2)
 
 
 @pytest.mark.parametrize(

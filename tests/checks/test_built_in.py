@@ -2,7 +2,7 @@ import inspect
 
 import pytest
 
-from repairkit import Scenario, assessors, learners, minimax, policies
+from repairkit import Bounds, Scenario, assessors, learners, minimax, policies
 from repairkit.checks import check_assessor, check_learner, check_policy
 
 # The engine takes it on trust that our own rules are vectorised.
@@ -45,8 +45,10 @@ def test_the_search_finds_every_kind():
 @pytest.mark.parametrize("kind", CLASSES)
 def test_every_built_in_class_keeps_the_contract(kind):
     arguments = NEEDED_ARGUMENTS.get(kind.__name__)
-    # Each budget costs a calibration.
-    scenarios = [Scenario(h=0.5, m=128, n=128, k=16)] if kind is minimax.Calibrated else None
+    # Each budget costs a calibration, which is quicker in a narrow class.
+    narrow = Bounds(c_max=0, h_max=1, tau_min=2, tau_max=2, contamination=0)
+    one_budget = [Scenario(h=0.5, m=128, n=128, k=16, bounds=narrow)]
+    scenarios = one_budget if kind is minimax.Calibrated else None
     assert check(kind(*arguments) if arguments else kind, scenarios=scenarios) is None
 
 

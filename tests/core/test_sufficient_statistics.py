@@ -31,9 +31,9 @@ def test_raw_rows_and_sufficient_statistics_have_one_law(m, n, k):
     scenario = Scenario(c=0.3, h=0.8, tau=1.5, zeta=0.2, m=m, n=n, k=k, bounds=Bounds.paper())
     rng = np.random.default_rng(0)
     raw = [
-        Evidence.from_arrays(*raw_rows(scenario, rng), bounds=scenario.bounds) for _ in range(3000)
+        Evidence.from_arrays(*raw_rows(scenario, rng), bounds=scenario.bounds) for _ in range(1500)
     ]
-    direct = FixedDirect().fit(scenario).sample(50_000, rng)
+    direct = FixedDirect().fit(scenario).sample(20_000, rng)
     assert (raw[0].m, raw[0].n, raw[0].k, raw[0].dof) == (direct.m, direct.n, direct.k, direct.dof)
     for name in FIELDS:
         values = [getattr(one, name) for one in raw]

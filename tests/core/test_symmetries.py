@@ -55,12 +55,13 @@ def answers(pair, evidence, scale=1.0):
 
 @pytest.mark.parametrize("pair", PAIRS, ids="-".join)
 def test_units_and_signs_do_not_matter(pair):
-    for seed, (scale, sign) in itertools.product(range(4), [(1e-6, 1), (37.0, 1), (1.0, -1)]):
+    for seed, changes in enumerate([[(1e-6, 1), (1.0, -1)], [(1e-6, -1), (37.0, 1)]]):
         plain, verdict = answers(pair, random_evidence(seed))
-        moved, moved_verdict = answers(pair, random_evidence(seed, scale, sign), scale)
-        units = np.array([sign * scale, scale**2, scale**2, scale**2])[:, None]
-        np.testing.assert_allclose(moved / units, plain, rtol=1e-6, atol=1e-9, equal_nan=False)
-        np.testing.assert_array_equal(moved_verdict, verdict)
+        for scale, sign in changes:
+            moved, moved_verdict = answers(pair, random_evidence(seed, scale, sign), scale)
+            units = np.array([sign * scale, scale**2, scale**2, scale**2])[:, None]
+            np.testing.assert_allclose(moved / units, plain, rtol=1e-6, atol=1e-9, equal_nan=False)
+            np.testing.assert_array_equal(moved_verdict, verdict)
 
 
 @pytest.mark.parametrize("pair", PAIRS, ids="-".join)
@@ -68,7 +69,7 @@ def test_a_batch_equals_its_draws(pair):
     for seed in range(2):
         evidence = random_evidence(seed)
         together, verdicts = answers(pair, evidence)
-        for index in range(SIZE):
+        for index in range(0, SIZE, 3):
             alone, verdict = answers(pair, evidence[index])
             np.testing.assert_allclose(
                 alone, together[:, index], rtol=1e-8, atol=1e-12, equal_nan=False

@@ -1,4 +1,5 @@
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -125,6 +126,13 @@ def test_cached_cells_of_built_in_rules_are_not_prepared(run, monkeypatch):
     monkeypatch.setattr(measure, "Trial", None)
     monkeypatch.setattr("repairkit.evaluation.execution.runner.prepare", None)
     assert run(pipeline)[0].equals(first)
+
+
+def test_runs_may_share_a_folder_at_the_same_time(run):
+    with ThreadPoolExecutor(2) as pool:
+        (one, _), (other, _) = pool.map(run, [GATE, GATE])
+    frame, computed = run()
+    assert (one.equals(frame), other.equals(frame), computed) == (True, True, 0)
 
 
 def test_an_unseeded_run_resumes(run, tmp_path):

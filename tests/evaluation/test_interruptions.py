@@ -52,19 +52,30 @@ def uninterrupted(seed):
     return runpy.run_path(SCRIPT)["study"](random_state=seed).run().frame
 
 
-def test_a_killed_run_is_resumed_by_two_runs_that_share_its_folder():
+def is_running(child):
+    with suppress(psutil.NoSuchProcess):
+        return child.status() != psutil.STATUS_ZOMBIE
+
+
+def test_a_killed_run_takes_its_workers_along_and_is_resumed_by_another_process():
     Path("hold").touch()
-    with started(1, "killed.json") as process:
+    with started(2, "killed.json") as process:
         wait_for_the_last_cell(process)
-    assert process.returncode == -signal.SIGKILL
+        children = psutil.Process(process.pid).children()
+        process.kill()
+        deadline = time.monotonic() + 60
+        while any(map(is_running, children)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert len(children) >= 2
+        assert not any(map(is_running, children))
     kept = stored_cells()
     Path("hold").unlink()
-    with started(1, "one.json") as one, started(1, "two.json") as two:
-        assert (one.wait(120), two.wait(120)) == (0, 0)
+    with started(1, "resumed.json") as process:
+        assert process.wait(120) == 0
     assert len(stored_cells()) == 6
     assert kept.items() < stored_cells().items()
-    for results in map(Results.load, ("one.json", "two.json")):
-        assert_frame_equal(results.frame, uninterrupted(results.seed), check_exact=True)
+    results = Results.load("resumed.json")
+    assert_frame_equal(results.frame, uninterrupted(results.seed), check_exact=True)
 
 
 def test_ctrl_c_stops_busy_workers_and_keeps_what_was_finished():
@@ -78,20 +89,3 @@ def test_ctrl_c_stops_busy_workers_and_keeps_what_was_finished():
     results = Results.load("partial.json")
     assert list(results.frame.status) == ["ok"] * 5 + ["not_run"]
     assert_frame_equal(results.frame[:5], uninterrupted(results.seed)[:5], check_exact=True)
-
-
-def test_workers_end_with_a_killed_parent():
-    def is_running(child):
-        with suppress(psutil.NoSuchProcess):
-            return child.status() != psutil.STATUS_ZOMBIE
-
-    Path("hold").touch()
-    with started(2, "killed.json") as process:
-        wait_for_the_last_cell(process)
-        children = psutil.Process(process.pid).children()
-        process.kill()
-        deadline = time.monotonic() + 60
-        while any(map(is_running, children)) and time.monotonic() < deadline:
-            time.sleep(0.05)
-        assert len(children) >= 2
-        assert not any(map(is_running, children))

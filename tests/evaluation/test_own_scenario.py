@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, make_dataclass
 
+import joblib
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
@@ -81,7 +82,8 @@ def test_array_fields_get_labels_right_risks_and_ranks():
 def test_workers_and_the_cache_take_arrays_and_functions(tmp_path):
     grid = GRID | {"link": [lambda effects: effects.min(), lambda effects: effects.max()]}
     expected = run(grid).frame
-    assert_frame_equal(run(grid, n_jobs=2, cache_dir=tmp_path).frame, expected, check_exact=True)
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+        assert_frame_equal(run(grid, cache_dir=tmp_path).frame, expected, check_exact=True)
     files = {file: file.stat().st_ino for file in tmp_path.rglob("*.cell")}
     assert_frame_equal(run(grid, cache_dir=tmp_path).frame, expected, check_exact=True)
     assert len(files) == len(expected) == 24

@@ -39,6 +39,13 @@ PIPELINES = {
 here_and_in_workers = pytest.mark.parametrize("n_jobs", [None, 2])
 
 
+@pytest.fixture
+def forked_workers():
+    """An error ends the workers, and joblib's default ones take seconds to start again."""
+    with joblib.parallel_config(backend="multiprocessing"):
+        yield
+
+
 class Logged(Learner):
     def __init__(self, log):
         self.log = log
@@ -158,8 +165,8 @@ def test_a_dask_cluster_gives_the_same_table():
     metrics = {"pid": process_id}
     expected = run(metrics=metrics).frame
     cluster = LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
+        n_workers=1,
+        threads_per_worker=2,
         host="127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
@@ -171,20 +178,6 @@ def test_a_dask_cluster_gives_the_same_table():
     assert_frame_equal(
         frame.drop(columns=differing), expected.drop(columns=differing), check_exact=True
     )
-
-
-def test_workers_use_one_blas_thread_and_the_users_initializer(tmp_path):
-    def threads(draws):
-        if not counts:
-            counts.append(max(pool["num_threads"] for pool in threadpool_info()))
-        return np.full(draws.coef.shape, counts[0])
-
-    counts = []
-    setup = {"initializer": (tmp_path / "started").touch, "inner_max_num_threads": 2}
-    with joblib.parallel_config(backend="loky", **setup):
-        frame = run({"default": RepairPipeline()}, metrics={"threads": threads}, n_jobs=2).frame
-    np.testing.assert_allclose(frame.threads, 1, rtol=1e-3)
-    assert (tmp_path / "started").exists()
 
 
 @here_and_in_workers
@@ -202,24 +195,12 @@ def test_a_failure_keeps_its_error_and_one_warning_sums_up(n_jobs):
 
 
 @here_and_in_workers
-def test_on_error_raise_stops_with_the_error_and_its_cell(n_jobs):
+def test_on_error_raise_stops_with_the_error_and_its_cell(n_jobs, forked_workers):
     evaluator = Evaluator(of_function(fails_at_64), GRID, on_error="raise", n_jobs=n_jobs)
     with pytest.raises(ZeroDivisionError, match=r"(?s)not at 64.*Scenario\(.*k=64"):
         evaluator.run()
     if n_jobs is None:
         assert list(evaluator.results_.frame.status) == ["ok", "not_run"] * 3 + ["not_run"] * 6
-
-
-def test_an_error_that_cannot_be_pickled_keeps_its_message_and_its_cell():
-    class TwoPartError(Exception):
-        def __init__(self, what, why):
-            super().__init__(f"{what}, {why}")
-
-    def fails(evidence):
-        raise TwoPartError("no fit", "too flat")
-
-    with pytest.raises(RuntimeError, match=r"(?s)TwoPartError: no fit, too flat.*Scenario\("):
-        run(of_function(fails), on_error="raise", n_jobs=2)
 
 
 @here_and_in_workers
@@ -262,10 +243,11 @@ def test_rules_are_cloned_for_each_budget_and_not_for_each_state():
 def test_a_learner_is_prepared_once_per_budget(n_jobs, tmp_path):
     log = tmp_path / "log"
     grid = GRID | {"k": [4, 16, 64], "eta": [1, 2], "assessor": [PlugIn(), PooledQ()]}
-    pipelines = {"mine": RepairPipeline(Logged(log))}
+    pipelines, method = {"mine": RepairPipeline(Logged(log))}, Logged.repair
     with pytest.warns(FitFailedWarning, match="12 of 36 cells"):
         frame = run(pipelines, grid, n_jobs=n_jobs).frame.query("k > 4")
     assert sorted(map(int, log.read_text().split())) == [4, 16, 64]
+    assert Logged.repair is method, "A learner that comes back must leave the user's class alone."
     h, k = frame.h, frame.k
     exact = (h / k) ** 2 + (1 - 1 / k) ** 2 * (2 + h**2) / k
     assert (abs(frame.learning_mse - exact) < 4 * frame.learning_mse_se).all()
@@ -281,46 +263,6 @@ def test_slow_cells_that_a_worker_hands_back_are_still_computed(tmp_path):
     grid = GRID | {"h": np.linspace(0, 0.5, 10)}
     frame = run(of_function(stalls_once), grid, n_jobs=2).frame
     assert frame.equals(run(of_function(stalls_once), grid).frame)
-
-
-def test_workers_run_the_loaded_code_wherever_numpy_is_installed(tmp_path, monkeypatch):
-    # No package is now in a standard folder, as with a .pth file or PYTHONPATH.
-    monkeypatch.setattr("repairkit.installed._LIBRARY_FOLDERS", (sysconfig.get_path("stdlib"),))
-    (tmp_path / "my_rules.py").write_text(
-        "import numpy as np, pandas as pd\nSHARE = 0.5\n"
-        "def repair(e):\n    return np.multiply(SHARE, e.experimental_coef) * pd.notna(1)\n"
-    )
-    monkeypatch.syspath_prepend(tmp_path)
-    rules = __import__("my_rules")
-    del sys.modules["my_rules"]
-    monkeypatch.setitem(sys.modules, "my_rules", rules)
-    before = run(of_function(rules.repair), n_jobs=2).frame
-    rules.SHARE = 0.9
-    after = run(of_function(rules.repair), n_jobs=2).frame
-    assert not after.equals(before)
-    assert after.equals(run(of_function(rules.repair)).frame)
-
-
-def test_workers_do_not_keep_an_edited_module_that_they_must_import(tmp_path, monkeypatch):
-    source = (
-        "import functools\n@functools.cache\ndef share():\n    return {}\n"
-        "def repair(evidence):\n    return share() * evidence.experimental_coef\n"
-    )
-    (tmp_path / "cached_rules.py").write_text(source.format(0.5))
-    monkeypatch.syspath_prepend(tmp_path)
-    rules = importlib.import_module("cached_rules")
-    del sys.modules["cached_rules"]
-    monkeypatch.setitem(sys.modules, "cached_rules", rules)
-    run(of_function(rules.repair), n_jobs=2)
-    (tmp_path / "cached_rules.py").write_text(source.format(0.875))
-    pipelines = of_function(importlib.reload(rules).repair)
-    assert run(pipelines, n_jobs=2).frame.equals(run(pipelines).frame)
-
-
-def test_a_prepared_learner_leaves_the_users_class_as_it_was(tmp_path):
-    method = Logged.repair
-    run({"mine": RepairPipeline(Logged(tmp_path / "log"))}, n_jobs=2)
-    assert Logged.repair is method
 
 
 def test_a_rule_that_cannot_be_sent_is_named():
@@ -349,3 +291,57 @@ def test_a_slow_run_shows_progress_unasked(place, capsys, monkeypatch):
         monkeypatch.setitem(sys.modules, "ipykernel", sys)
     run(of_function(slow_once))
     assert "12/12" in capsys.readouterr().err
+
+
+def test_an_error_that_cannot_be_pickled_keeps_its_message_and_its_cell():
+    class TwoPartError(Exception):
+        def __init__(self, what, why):
+            super().__init__(f"{what}, {why}")
+
+    def fails(evidence):
+        raise TwoPartError("no fit", "too flat")
+
+    with pytest.raises(RuntimeError, match=r"(?s)TwoPartError: no fit, too flat.*Scenario\("):
+        run(of_function(fails), on_error="raise", n_jobs=2)
+
+
+def test_workers_follow_the_users_modules_and_settings(tmp_path, monkeypatch):
+    """These share one test, since each change of the workers takes seconds."""
+    # No package is now in a standard folder, as with a .pth file or PYTHONPATH.
+    monkeypatch.setattr("repairkit.installed._LIBRARY_FOLDERS", (sysconfig.get_path("stdlib"),))
+    source = (
+        "import functools, numpy as np, pandas as pd\nSHARE = 0.5\n"
+        "def sent(e):\n    return np.multiply(SHARE, e.experimental_coef) * pd.notna(1)\n"
+        "@functools.cache\ndef share():\n    return {}\n"
+        "def imported(e):\n    return share() * e.experimental_coef\n"
+    )
+    (tmp_path / "my_rules.py").write_text(source.format(0.5))
+    monkeypatch.syspath_prepend(tmp_path)
+    rules = importlib.import_module("my_rules")
+    del sys.modules["my_rules"]
+    monkeypatch.setitem(sys.modules, "my_rules", rules)
+
+    def threads(draws):
+        if not counts:
+            counts.append(max(pool["num_threads"] for pool in threadpool_info()))
+        return np.full(draws.coef.shape, counts[0])
+
+    def assert_workers_agree(function):
+        frame = run(of_function(function), n_jobs=2).frame
+        assert frame.equals(run(of_function(function)).frame)
+        return frame
+
+    counts = []
+    setup = {"initializer": (tmp_path / "started").touch, "inner_max_num_threads": 2}
+    with joblib.parallel_config(backend="loky", **setup):
+        frame = run({"default": RepairPipeline()}, metrics={"threads": threads}, n_jobs=2).frame
+        np.testing.assert_allclose(frame.threads, 1, rtol=1e-3)
+        assert (tmp_path / "started").exists()
+
+        before = assert_workers_agree(rules.sent)
+        rules.SHARE = 0.9
+        assert not assert_workers_agree(rules.sent).equals(before)
+
+        before = assert_workers_agree(rules.imported)
+        (tmp_path / "my_rules.py").write_text(source.format(0.875))
+        assert not assert_workers_agree(importlib.reload(rules).imported).equals(before)

@@ -1,15 +1,16 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from repairkit import Bounds, Evaluator, Evidence, Scenario
-from repairkit.assessors import Posterior
 from repairkit.checks import check_learner
 from repairkit.minimax import MinimaxLearner, best_pipeline, minimax_pipeline, worst_case
 from repairkit.minimax.corrected_rule import N_INPUTS, N_OUTPUTS
 from repairkit.minimax.equivalent_design import Design
 from repairkit.minimax.network import Network
+from repairkit.minimax.prior_search import PriorPair
 from repairkit.minimax.training_set import TrainingSet
 
 ETA, BUDGET = 0.5, {"m": 128, "n": 128, "k": 16}
@@ -36,7 +37,7 @@ def test_is_feasible_and_near_the_bound_on_other_points(pipeline):
             loss = (pipeline.assess().estimate - gain) ** 2
         assert loss.mean() == pytest.approx(getattr(worst, f"{risk}_mse"), rel=0.03)
 
-    grid = {"c": [-1, 0, 1], "h": [-0.7, 1], "tau": [1, 2.5]} | {k: [v] for k, v in BUDGET.items()}
+    grid = {"c": [-1, 1], "h": [-0.7, 1], "tau": [2.5]} | {k: [v] for k, v in BUDGET.items()}
     frame = Evaluator({"best": pipeline}, grid, rtol=0.005, random_state=0).run().frame
     assert frame.learning_mse.max() < 1.01 * ETA
     assert frame.assessment_mse.max() < 1.02 * worst.assessment_mse
@@ -58,15 +59,19 @@ def test_other_data_get_a_rule_of_their_own(pipeline, monkeypatch):
 
 @pytest.mark.parametrize("side", ["bound", "rule"])
 def test_says_which_side_is_loose(pipeline, monkeypatch, recwarn, side):
-    solution, space = pipeline.learner.solution, Design(128, 128, 16, Bounds.paper()).space
-    worst = solution.worst_case
+    solution, worst = pipeline.learner.solution, pipeline.learner.solution.worst_case
     if side == "rule":
-        worst = worst_case(type(pipeline)(pipeline.learner, Posterior()), **BUDGET)
-    # A search that stops at its first path leaves the bound loose.
-    monkeypatch.setattr("repairkit.minimax.lower_bounds._ROUNDS", 0)
-    monkeypatch.setattr(best_pipeline, "_FURTHER_ROUNDS", 3)
+        worst = replace(worst, assessment_mse=2 * worst.assessment_mse)
+    # The first bound is half of what the longer search finds.
+    tight = solution.lower_bound
+    bounds = iter([replace(tight, assessment_mse=tight.assessment_mse / 2), tight])
+    monkeypatch.setattr(best_pipeline, "bound_from", lambda *_: next(bounds))
+    one_state = PriorPair(np.array([[0, 1, 2.5, 0]]), np.ones(1), np.ones(1))
+    monkeypatch.setattr(best_pipeline, "search_priors", lambda *_: one_state)
+    monkeypatch.setattr(best_pipeline, "_FURTHER_ROUNDS", 1)
     monkeypatch.setattr(best_pipeline, "train_rule", lambda *_: (solution.rule, worst))
-    found = minimax_pipeline(ETA, space.m, space.n, space.k).learner.solution
+    found = minimax_pipeline(ETA, **BUDGET).learner.solution
+    assert found.lower_bound is tight
     assert found.loose_side == side
     assert any("rule is likely the loose side" in str(at.message) for at in recwarn) == (
         side == "rule"

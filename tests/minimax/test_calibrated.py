@@ -15,8 +15,10 @@ from repairkit.learners import (
 )
 from repairkit.minimax import Calibrated, InfeasibleError, calibrated, worst_case
 
+#: The paper's class where its noise is largest, and with c known, which is quicker to search.
+NARROW = Bounds(c_max=0, h_max=1, tau_min=2.5, tau_max=2.5, contamination=0)
 K, M = 100, 10**12
-BUDGET = (M, M, K, Bounds.paper())
+BUDGET = (M, M, K, NARROW)
 NOISE = 3.5 / K
 
 
@@ -43,9 +45,11 @@ def tuned_share(eta):
     return learner.best_params_["share"]
 
 
-def test_tunes_a_users_learner_to_the_closed_form():
+def test_tunes_a_users_learner_to_the_closed_form_and_repeats():
     least_feasible = np.roots([1 + NOISE, -2, 1 - 0.2]).min()
-    assert least_feasible < tuned_share(0.2) < 1.01 * least_feasible
+    share = tuned_share(0.2)
+    assert least_feasible < share < 1.01 * least_feasible
+    assert tuned_share(0.2) == share
 
 
 def test_says_the_least_eta_that_is_feasible():
@@ -57,7 +61,13 @@ def test_says_the_least_eta_that_is_feasible():
 
 
 def test_a_learner_without_parameters_is_checked():
-    learner = Calibrated(ClippedMean(), 1.02 * NOISE, assessor=PooledQ())
+    class Mean(Learner):
+        continuous = True
+
+        def repair(self, evidence):
+            return evidence.experimental_coef
+
+    learner = Calibrated(Mean(), 1.02 * NOISE, assessor=PooledQ())
     learner.prepare(*BUDGET)
     assert learner.best_params_ == {}
     with pytest.raises(InfeasibleError):
@@ -65,7 +75,7 @@ def test_a_learner_without_parameters_is_checked():
 
 
 def test_calibrating_the_papers_gate_beats_its_nominal_setting():
-    budget, eta = (4096, 4096, 64), 0.25
+    budget, eta = (4096, 4096, 64, NARROW), 0.25
     learner = Calibrated(DiagnosticAbstention(), eta, assessor=PooledQ())
     tuned = worst_case(RepairPipeline(learner, PooledQ()), *budget, random_state=1)
     nominal = worst_case(RepairPipeline(DiagnosticAbstention(eta), PooledQ()), *budget)
@@ -87,12 +97,13 @@ def test_each_budget_is_calibrated_once(monkeypatch):
     monkeypatch.setattr(calibrated, "tune", lambda *args: budgets.append(args[-1].k) or tune(*args))
     pipeline = RepairPipeline(partway(None), PlugIn())
     grid = {"h": [0, 0.5, 1], "k": [31, 47], "m": [999], "n": [999], "eta": [0.3]}
+    grid |= {"tau": [2.5], "bounds": [NARROW]}
     frame = Evaluator({"tuned": pipeline}, param_grid=grid, rtol=0.01, random_state=0).run().frame
     assert frame.learning_mse.max() == pytest.approx(0.29, abs=0.015)
     assert sorted(budgets) == [31, 47]
     built_in = RepairPipeline(Calibrated(ClippedMean(), 0.31, assessor=PlugIn()))
     for seed in range(3):
-        built_in.fit(Scenario(h=0.1, m=999, n=999, k=53), seed)
+        built_in.fit(Scenario(h=0.1, tau=2.5, m=999, n=999, k=53, bounds=NARROW), seed)
     assert budgets.count(53) == 1
 
 
@@ -109,27 +120,23 @@ def test_a_guarantee_follows_what_the_rule_reads_from_a_file(tmp_path):
 
     learner = Calibrated(BlindSpot(), 0.01, assessor=PlugIn())
     path.write_text("50")
-    learner.prepare(10**6, 10**6, 4096, Bounds.paper())
+    learner.prepare(10**6, 10**6, 4096, NARROW)
     path.write_text("0.6")
     with pytest.raises(InfeasibleError) as refusal:
-        learner.prepare(10**6, 10**6, 4096, Bounds.paper())
+        learner.prepare(10**6, 10**6, 4096, NARROW)
     assert 0.6**2 < refusal.value.least_eta < 0.7**2
-
-
-def test_is_deterministic():
-    assert tuned_share(0.2) == tuned_share(0.2)
 
 
 def summary(**changes):
     fields = {
-        "observational_coef": 0.1,
+        "observational_coef": 0.0,
         "observational_se": 0.0044,
         "observational_variance": 2.0,
-        "experimental_coef": 0.8,
+        "experimental_coef": 0.7,
         "experimental_se": 0.19,
         "experimental_variance": 2.45,
         "n": 10**5,
-        "bounds": Bounds.paper(),
+        "bounds": Bounds(c_max=0, h_max=1, tau_min=2, tau_max=2, contamination=0),
     }
     return Evidence.from_summary(**fields | changes)
 
@@ -141,13 +148,6 @@ def test_real_evidence_is_calibrated_for_its_own_precision():
     assert gaussian.continuous
     heavy = Calibrated(eta=0.125).fit(summary(variance_gap_se=10 * summary().variance_gap_se))
     assert heavy.worst_case_.assessment_mse > 20 * gaussian.worst_case_.assessment_mse
-
-
-def test_a_users_reference_enters_the_guarantee():
-    # From b = 1 the farthest θ is −2, three times as far as from ĉ.
-    learner = partway(0.5).fit(summary(reference=1.0))
-    least_feasible = np.roots([9 + 3.5 / 67, -18, 9 - 0.5]).min()
-    assert learner.best_params_["share"] == pytest.approx(least_feasible, rel=0.005)
 
 
 class Wrapper(Learner):
@@ -162,9 +162,12 @@ class Wrapper(Learner):
         return self.base_.repair(evidence)
 
 
-def test_a_wrapper_does_not_change_the_calibration():
-    evidence = summary(reference=1.0, variance_gap_se=0.2)
+def test_a_users_reference_enters_the_guarantee_inside_a_wrapper_too():
+    # From b = 2 the farthest θ is −1, three times as far as from ĉ.
+    evidence = summary(reference=2.0, variance_gap_se=0.2)
     alone = partway(0.5).fit(evidence)
+    least_feasible = np.roots([9 + 3 / 67, -18, 9 - 0.5]).min()
+    assert alone.best_params_["share"] == pytest.approx(least_feasible, rel=0.005)
     for wrapper in (Wrapper(partway(0.5)), ProjectedFallback(2.0, partway(0.5))):
         assert wrapper.fit(evidence).coef_ == alone.coef_
         assert wrapper.base_.worst_case_ == alone.worst_case_

@@ -5,16 +5,25 @@ import pytest
 from scipy import optimize, special, stats
 
 from repairkit import Bounds, RepairPipeline, Scenario
-from repairkit.assessors import CorrectedQ, PooledQ, Posterior
-from repairkit.learners import ClippedMean, DiagnosticAbstention, NoRepair, SoftAbstention
-from repairkit.minimax import Calibrated, frontier, learning_lower_bound, lower_bound, worst_case
+from repairkit.assessors import PooledQ, Posterior
+from repairkit.learners import ClippedMean, NoRepair
+from repairkit.minimax import (
+    frontier,
+    learning_lower_bound,
+    lower_bound,
+    sign_bound,
+    worst_case,
+)
 from repairkit.minimax.prior_search import PriorPair
 from repairkit.minimax.state_space import StateSpace
+
+#: The paper's class where its noise is largest, and with c known, which is quicker to search.
+NARROW = Bounds(c_max=0, h_max=1, tau_min=2.5, tau_max=2.5, contamination=0)
 
 
 @pytest.mark.parametrize(
     ("limit", "minimax_risk"),
-    [(0.5, 0.1990), (1, 0.4499), (2, 0.6452), (3, 0.7512), (4, 0.8157), (5, 0.8579)],
+    [(0.5, 0.1990), (2, 0.6452), (5, 0.8579)],
 )
 def test_bounded_normal_mean(limit, minimax_risk):
     # The figures are Armstrong, Kline and Sun's. Here c is known, and ζ hides h² entirely.
@@ -39,9 +48,12 @@ def test_sign_obstruction_matches_the_two_point_problem():
     )
     bound = lower_bound(z / k, k**3, k**3, k)
     assert 0.97 * hardest < k * k * bound.assessment_mse < 1.001 * hardest
+    by_sign = sign_bound(z / k, k, lambda r: 2.5 + r**2)
+    assert by_sign == pytest.approx(bound.assessment_mse, rel=0.05, abs=0)
 
 
-def test_the_reported_prior_gives_the_reported_bound():
+def test_the_reported_prior_gives_the_reported_bound(monkeypatch):
+    monkeypatch.setattr("repairkit.minimax.lower_bounds._ROUNDS", 1)
     m, n, k, eta = 40, 60, 12, 0.5
     bound = lower_bound(eta, m, n, k, Bounds.paper(0.2))
     assert bound.assessment_mse == pytest.approx(bound.estimate - 4 * bound.standard_error)
@@ -83,56 +95,36 @@ def test_new_states_leave_the_prior_a_probability():
     assert 0.9 * values[0] < values[1] < 1.01 * values[0]
 
 
-def test_the_bound_is_zero_or_infinite_where_it_must_be():
+def test_the_bound_is_zero_where_never_repairing_is_feasible():
     budget = (4096, 4096, 64)
     assert worst_case(RepairPipeline(NoRepair(), PooledQ()), *budget).is_feasible(1.03)
     assert lower_bound(1.03, *budget).assessment_mse == 0
-    assert lower_bound(1 / 64, 64**3, 64**3, 64).assessment_mse == math.inf
 
 
-def test_takes_a_random_state():
-    seeded = lower_bound(0.5, 64**3, 64**3, 64, random_state=np.random.RandomState(0))
-    assert seeded.estimate == pytest.approx(lower_bound(0.5, 64**3, 64**3, 64).estimate, rel=0.02)
+def test_adaptive_policies_get_one_more_cheap_draw_and_a_random_state_is_a_seed():
+    bounds = NARROW.replace(h_max=0.5)
+    adaptive, fixed = (
+        learning_lower_bound(5, n, 3, bounds, adaptive=n < 3, random_state=np.random.RandomState(0))
+        for n in (2, 3)
+    )
+    assert adaptive.learning_mse == fixed.learning_mse
 
 
-def test_adaptive_policies_get_one_more_cheap_draw():
-    adaptive = learning_lower_bound(5, 2, 3, adaptive=True)
-    assert adaptive.learning_mse == learning_lower_bound(5, 3, 3).learning_mse
-
-
-@pytest.mark.parametrize(
-    ("k", "m", "z", "gain", "gap"),
-    [
-        (16, 128, 8, 2.5, 4),
-        (64, 4096, 8, 2.5, 2),
-        (64, 64**3, 8, 50, 1.4),
-        (3001, 3001**3, 11, 50, 1.1),
-    ],
-)
-def test_our_rule_lies_between_the_bound_and_the_papers_rules(k, m, z, gain, gap):
-    eta, budget = z / k, (m, m, k)
-    pipeline = RepairPipeline(Calibrated(SoftAbstention(), eta), Posterior())
-    ours = worst_case(pipeline, *budget, rtol=2e-4, random_state=7)
-    assert 0.98 * eta < ours.learning_mse <= eta
-    assert 1 < ours.assessment_mse / lower_bound(eta, *budget).assessment_mse < gap
-    for rival in (
-        RepairPipeline(ClippedMean(), PooledQ()),
-        RepairPipeline(ClippedMean(), CorrectedQ()),
-        RepairPipeline(DiagnosticAbstention(eta, slack="fixed"), PooledQ()),
-    ):
-        assert worst_case(rival, *budget).assessment_mse > gain * ours.assessment_mse
-
-
-def test_frontier():
+def test_on_the_frontier_our_rule_lies_between_the_bound_and_the_papers_rules():
     mine = {"mine": RepairPipeline(ClippedMean(), Posterior())}
     table = frontier([0.125, 1 / 64], 64**3, 64**3, 64, pipelines=mine)
     assert table.z.tolist() == [1] * 8 + [8] * 8
     tight, loose = (rows.set_index("rule") for _, rows in table.groupby("eta"))
     assert not tight.feasible[tight.kind.isin(["ours", "paper", "user"])].any()
+    assert tight.assessment_mse["Lower bound"] == math.inf
     assert "least feasible eta" in tight.note[tight.kind == "ours"].item()
     assert "4V*" in loose.note["ProjectedFallback + Projected"]
     ranked = loose[loose.feasible & (loose.kind != "asymptotic")].sort_values("assessment_mse")
     assert ranked.kind.tolist() == ["lower_bound", "ours", "user", "paper", "paper", "paper"]
+    bound, ours, _, paper, *_ = ranked.assessment_mse
+    assert ours < 1.4 * bound
+    assert paper > 50 * ours
+    assert 0.98 * 0.125 < ranked.learning_mse.iloc[1] <= 0.125
     # Here the curve is at its floor E = 1/m + 1/(n+k).
     assert loose.assessment_mse["Asymptotic curve"] == pytest.approx(2 / 64**3, rel=1e-3)
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import integrate, optimize, stats
 
-from repairkit import Bounds
-from repairkit.minimax import lower_bound, sign_bound
+from repairkit.minimax import sign_bound
 
 
 def formula(r, penalty, eta, k, v):
@@ -48,11 +47,6 @@ def test_the_bayes_rule_of_the_edge_pair_attains_it():
     a = coef(optimize.brentq(lambda at: weights @ (coef(at) - r) ** 2 - eta, -30, 5))
     risk = weights @ (a * (2 * mu - a) - (r**2 - (r - a) ** 2)) ** 2
     assert sign_bound(eta, k, v, h_max=r) / risk == pytest.approx(1, rel=1e-6)
-
-
-def test_it_agrees_with_the_general_bound_where_only_the_sign_is_in_doubt():
-    general = lower_bound(8 / 1024, 2**50, 2**50, 1024, Bounds.paper()).assessment_mse
-    assert sign_bound(8 / 1024, 1024, lambda r: 2.5 + r**2) / general == pytest.approx(1, rel=0.05)
 
 
 @pytest.mark.parametrize("variance", [lambda r: 2 + 5 * r, lambda r: 2 * math.exp(-r)])

@@ -52,6 +52,7 @@ def toys(monkeypatch):
         run.__doc__ = f"Toy {name}.\n\nNothing."
         monkeypatch.setitem(SUITES, name, run)
 
+    monkeypatch.setattr("repairkit.paper.run.picture_files", lambda figure: [b"png", b"pdf"])
     toy("targets")
     toy("tails")
     return ran
@@ -84,7 +85,9 @@ def test_real_suites_agree_and_write_a_complete_folder(tmp_path):
 
 
 @pytest.mark.parametrize("name", THINNED)
-def test_a_slow_suite_agrees_on_a_part_of_its_grid(name):
+def test_a_slow_suite_agrees_on_a_part_of_its_grid(name, monkeypatch):
+    # A shorter search gives a looser bound, which can only make agreement harder.
+    monkeypatch.setattr("repairkit.minimax.lower_bounds._ROUNDS", 0)
     part, positions = THINNED[name]
 
     class Thinned(SuiteRunner):

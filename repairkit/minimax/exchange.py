@@ -19,6 +19,7 @@ from repairkit.minimax.training import Trainer
 from repairkit.minimax.training_set import TrainingSet
 from repairkit.minimax.worst_risk import WorstCase, measure_worst
 from repairkit.pipeline import RepairPipeline
+from repairkit.threads import one_thread
 from repairkit.validation import Array
 
 #: The softness of the maxima, and the number of steps, on each of the first training sets.
@@ -39,6 +40,7 @@ _HOPELESS = 0.1
 
 
 @lru_cache(maxsize=256)
+@one_thread()
 def train_rule(design: Design, eta: float, seed: int) -> tuple[TrainedRule, WorstCase]:
     """Return the best feasible rule found, with its worst case."""
     space, rng = design.space, np.random.default_rng(seed)

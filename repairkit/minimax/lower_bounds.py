@@ -9,6 +9,7 @@ import pandas as pd
 from repairkit.minimax.prior_search import PriorPair, first_priors, largest_feasible_risk, widened
 from repairkit.minimax.state_space import State, StateSpace
 from repairkit.model.bounds import PAPER_BOUNDS, Bounds
+from repairkit.threads import one_thread
 from repairkit.validation import Array, Seed, check_choice, check_generator, check_real
 
 #: Independent sets of points, whose spread gives the integration error.
@@ -191,6 +192,7 @@ def search_priors(space: StateSpace, eta: float, rng: np.random.Generator) -> Pr
     return widened(space, first_priors(space, eta, rng), eta, rng, rounds, _STALLS)
 
 
+@one_thread()
 def _evaluate(
     space: StateSpace, priors: PriorPair, eta: float, rng: np.random.Generator
 ) -> tuple[float, float]:

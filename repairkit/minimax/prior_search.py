@@ -12,6 +12,7 @@ from repairkit.minimax.bayes_game import BayesGame
 from repairkit.minimax.prior_supports import candidate_paths
 from repairkit.minimax.state_samples import nearby_states, spread_states
 from repairkit.minimax.state_space import StateSpace
+from repairkit.threads import one_thread
 from repairkit.validation import Array
 
 #: Points and steps of ascent: for a first look at every path, for the two best, and in each round.
@@ -71,6 +72,7 @@ def largest_feasible_risk(space: StateSpace) -> float:
     return (2 * space.bounds.coef_max) ** 4
 
 
+@one_thread()
 def first_priors(space: StateSpace, eta: float, rng: np.random.Generator) -> PriorPair:
     """Return the best priors on a path of states. With ``eta=0`` they concern learning alone."""
 
@@ -87,6 +89,7 @@ def first_priors(space: StateSpace, eta: float, rng: np.random.Generator) -> Pri
     return max((on_path(priors.states, *_FINE) for priors in rough[-2:]), key=height)
 
 
+@one_thread()
 def widened(
     space: StateSpace,
     priors: PriorPair,

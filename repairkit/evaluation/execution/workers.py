@@ -9,7 +9,6 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
 from itertools import islice
 from numbers import Integral
 from typing import Any, TypeAlias, TypeVar
@@ -19,10 +18,10 @@ import numpy as np
 import psutil
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
-from threadpoolctl import ThreadpoolController
 
 from repairkit.evaluation.execution.outcome import NOT_RUN
 from repairkit.installed import is_installed
+from repairkit.threads import one_thread
 
 Key = TypeVar("Key")
 #: Some keys, and a function with its arguments. It yields a result for each key in turn.
@@ -103,21 +102,16 @@ def _start_worker(
         users_options["initializer"](*users_options.get("initargs", ()))
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    # Once glibc has freed a block this large, it keeps the engine's arrays between batches. It
-    # would otherwise return them to the system, and page them in again for the next.
-    np.empty(2**21)
-    return ThreadpoolController()
-
-
 def _work(
     keys: list[Key], step: Callable[..., Iterator[Any]], arguments: tuple[Any, ...]
 ) -> tuple[list[Key], list[Any]]:
     """Collect an order's results until the time is up."""
+    # Once glibc has freed a block this large, it keeps the engine's arrays between batches. It
+    # would otherwise return them to the system, and page them in again for the next.
+    np.empty(2**21)
     deadline, results = time.monotonic() + _CHUNK_SECONDS, []
     # Workers inherit OMP_NUM_THREADS and the like, which overrule joblib's own limit.
-    with _thread_pools().limit(limits=1):
+    with one_thread():
         try:
             for result in step(*arguments):
                 results.append(result)

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -31,7 +32,9 @@ PUBLIC = [
 def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
-    yield
+    # An example may set how pandas prints, which must not reach later tests.
+    with pd.option_context("display.float_format", None):
+        yield
     plt.close("all")
 
 

@@ -55,6 +55,14 @@ def test_the_intervals_cover(learner, state):
     assert report.coef_interval.covers(theta).mean() >= 0.93
 
 
+def test_a_rule_that_leans_on_a_thousand_estimated_errors_is_covered():
+    evidence, theta = draws(100, theta=np.resize(THETA, 1000), dof=8)
+    report = RepairPipeline(Shrink("kappa2")).fit(evidence).assess()
+    assert (
+        report.gain_interval.covers(1 - evidence.average((report.coef - theta) ** 2)).mean() > 0.93
+    )
+
+
 @pytest.mark.parametrize("target", ["gain", "potential", "learned_loss"])
 def test_steins_estimate_is_unbiased(target):
     evidence, theta = draws(4000, correlation=0.3, bias=np.linspace(-1, 2, 8))
@@ -110,6 +118,31 @@ def summary(log, tested=slice(None), **options):
 def test_the_finding_names_the_bias(log, words):
     evidence = summary(log, features=pd.DataFrame({"kind": ["even", "odd"] * 15}))
     assert re.search(words, RepairPipeline().fit(evidence).assess().finding)
+
+
+@pytest.mark.parametrize("se", [0.1, 1e-3, 1e-9])
+def test_the_size_of_a_scatter_is_named_however_precise_the_experiment(se):
+    evidence = VectorEvidence.from_summary(
+        observational_coef=np.repeat(10 * THETA, 2) + np.tile([-0.8, 0.8], 30),
+        experimental_coef=np.repeat(10 * THETA, 2),
+        experimental_se=se,
+    )
+    assert re.search(
+        r"off by about 0\.(7[7-9]|8)\.", RepairPipeline().fit(evidence).assess().finding
+    )
+
+
+@pytest.mark.parametrize("factor", [1e-30, 1e3])
+def test_one_odd_standard_error_does_not_spoil_the_forecasts(factor):
+    evidence = summary(1.4 * THETA, slice(0, 25))
+    factors = np.r_[factor, np.ones(29)]
+    odd = evidence.replace(
+        experimental_coef=THETA + factors * (evidence.experimental_coef - THETA),
+        experimental_se=factors * evidence.experimental_se,
+    )
+    plain, found = (RepairPipeline().fit(at).assess().coef_interval for at in (evidence, odd))
+    assert found.covers(THETA)[25:].all()
+    assert (found.width < 2 * plain.width)[25:].all()
 
 
 def test_a_plain_miss_is_named_where_no_pattern_is_sure():

@@ -58,7 +58,7 @@ def find_pattern(evidence: VectorEvidence) -> Pattern:
     unit, coef = posterior.unit.item(), posterior.coef()
     by_prior = scattered @ posterior.trend.prior_weights
     has_trend = by_prior[posterior.multiples.any(axis=1)].sum() + robust.sum() > _SURE
-    spreads = np.sqrt(posterior.scatters.mean(axis=-1))
+    spreads = np.sqrt(posterior.typical_scatters())
     weights = posterior.trend_weights()
     errors = np.sqrt(weights @ np.linalg.diagonal(posterior.trend.coef_covariances()))
 
@@ -69,7 +69,6 @@ def find_pattern(evidence: VectorEvidence) -> Pattern:
     if has_trend and np.sum(line**2 / noise) > _LEAST_ERRORS**2:
         shift, slope = _simplest(line, noise, pairs.reference, *fitted)
     is_far = sparse @ posterior.sparse.is_far + robust @ posterior.robust.is_far
-    scatter = unit * (scattered @ spreads) if scattered[spreads > 0].sum() > _SURE else 0.0
     # Features may stand in for each other, so they are judged together and the largest named.
     has_features = posterior.multiples[:, Terms.FEATURES].any(axis=1)
     sizes = np.abs(coef[Terms.FEATURES])
@@ -79,6 +78,12 @@ def find_pattern(evidence: VectorEvidence) -> Pattern:
     explained = np.sum((unit * coef[Terms.FEATURES] @ terms) ** 2 / noise)
     explains &= explained > special.chdtri(max(len(terms), 1), 1 - _SURE)
     total = pairs.noise.plus_independent(pairs.reference_se)
+    scatter = 0.0
+    if scattered[spreads > 0].sum() > _SURE:
+        # The prior's sizes of scatter are far apart, so the size that is named is measured.
+        trend = posterior.predict(pairs.reference, pairs.features) if has_trend else pairs.reference
+        excess = np.average((pairs.experiment - trend) ** 2 - total.se**2, weights=1 / noise)
+        scatter = np.sqrt(max(excess, 0.0))
     margins = simultaneous_quantile(total, _FALSE_ALARM_RATE) * total.se
     tested = np.flatnonzero(evidence.is_tested)
     return Pattern(

@@ -20,6 +20,9 @@ from repairkit.validation import Array, Mask, Values
 #: The posterior's doubt adds at most this multiple of the scatter's variance. Only a few effects
 #: leave more than that, and Student's quantile then allows for it.
 _MOST_UNSEEN = 1.5
+#: No gap counts as more precise than about this share of the median error. At 0.0001, rounding in
+#: the densities picked the wrong scatter.
+_LEAST_ERROR = 0.01
 
 
 class BiasPosterior:
@@ -40,7 +43,9 @@ class BiasPosterior:
     """
 
     def __init__(self, pairs: Pairs) -> None:
-        total = pairs.noise.plus_independent(pairs.reference_se)
+        se = pairs.noise.se
+        shortfall = _LEAST_ERROR * np.median(se, axis=-1, keepdims=True) - se
+        total = pairs.noise.plus_independent(np.maximum(pairs.reference_se, shortfall))
         self.unit = np.exp(np.log(total.se).mean(axis=-1, keepdims=True))
         noise = (total.se / self.unit) ** 2
         self._noise = noise
@@ -48,7 +53,7 @@ class BiasPosterior:
         self.terms_of = Terms(pairs, self.unit)
         terms = self.terms_of(pairs.reference, pairs.features)
         reference_size = np.sqrt(np.mean(terms[..., Terms.SLOPE, :] ** 2, axis=-1))
-        self._gain = (pairs.noise.se / self.unit) ** 2
+        self._gain = (se / self.unit) ** 2
         stakes = pairs.importance * self._gain**2
         self._separation = None
         if total.correlation is not None:
@@ -58,11 +63,11 @@ class BiasPosterior:
             self._gain = pairs.noise.matrix() @ self._separation.mT / self.unit[..., None] ** 2
             stakes = pairs.importance @ self._gain**2
 
-        self.scatters, scatter_chances, widest = scatter_prior(noise, reference_size)
+        self._scatters, scatter_chances, widest = scatter_prior(noise, reference_size)
         self._log_chances = np.log(scatter_chances)
         sizes, self.multiples, chances = trend_prior(reference_size, len(pairs.features))
         self.trend = Trend(
-            gaps, noise, terms, self.scatters, sizes[..., None, :] * self.multiples, chances
+            gaps, noise, terms, self._scatters, sizes[..., None, :] * self.multiples, chances
         )
         self.sparse = Outliers(gaps, noise, terms[..., :0, :], sizes[..., :0])
         self.robust = Outliers(gaps, noise, terms[..., : Terms.BEND, :], sizes[..., : Terms.BEND])
@@ -113,16 +118,20 @@ class BiasPosterior:
         """Return the chance of each scatter, if the scatter is Gaussian."""
         return np.asarray(special.softmax(self.trend.log_density + self._log_chances, axis=-1))
 
+    def typical_scatters(self) -> Array:
+        """Return the variance of each scatter at the median effect, which no noisy one can sway."""
+        return np.asarray(np.median(self._scatters, axis=-1))
+
     def high_scatter(self) -> Array:
         """Return a variance that the scatter hardly passes, in typical errors, with shape (..., 1).
 
         A scatter below the noise is hard to see, and its prior leans to zero. So this adds the
         posterior's standard deviation, and at least the standard error of a variance near zero.
         """
-        weights, scatters = self.trend_weights(), self.scatters.mean(axis=-1)
+        weights, scatters, noise = self.trend_weights(), self.typical_scatters(), self._noise
         mean = np.vecdot(weights, scatters)[..., None]
         doubt = np.sqrt(np.vecdot(weights, (scatters - mean) ** 2))[..., None]
-        resolution = np.sqrt(2 / np.sum(self._noise**-2, axis=-1, keepdims=True))
+        resolution = np.median(noise, axis=-1, keepdims=True) * np.sqrt(2 / noise.shape[-1])
         return np.asarray(mean + np.maximum(resolution, np.minimum(doubt, _MOST_UNSEEN * mean)))
 
     def forecast_error(self, reference: Array, features: Array) -> Array:

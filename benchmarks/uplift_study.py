@@ -32,7 +32,7 @@ REGRESSORS = {
     "trees": HistGradientBoostingRegressor(max_iter=15, max_depth=3, learning_rate=0.15),
 }
 #: Experiments in each cell. The slow and the cautious get fewer.
-DRAWS = {"error": 60, "DRLearner": 15, "default": 400, "ridge": 300, "trees": 80, "extras": 100}
+DRAWS = {"error": 60, "DRLearner": 15, "default": 400, "ridge": 300, "trees": 60, "extras": 100}
 PUBLISHED = ["Kallus", "Kallus adjusted", "ridge alone", "isotonic"]
 WITH_OUR_SCORES = ["Kallus, ours", "ridge alone, ours", "isotonic, ours"]
 

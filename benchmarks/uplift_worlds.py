@@ -106,6 +106,9 @@ class RememberedLog(LogModel):
         places = np.searchsorted(self.keys, covariates.reader.read("x0").values)
         return self.answers[:, self.order[places]]
 
+    def require_separate(self, covariates, experiment):
+        pass
+
     def unreached(self, covariates):
         return []
 

@@ -10,6 +10,7 @@ from benchmarks.many_effects.biases import FRESH, SUITE, draw_states
 from benchmarks.many_effects.coverage import from_segments
 from benchmarks.many_effects.safety import design
 from repairkit import RepairPipeline, VectorEvidence, VectorScenario, assess_repair
+from repairkit.inference.effect_intervals import effect_intervals
 from repairkit.learners import FunctionLearner, Recalibrate, Shrink
 
 #: The spreads of the effects at Trippe, Deshpande and Broderick's three settings, with the share
@@ -79,26 +80,30 @@ def each_effect(rng, d=10, draws=4000):
     covered = RepairPipeline().fit(evidence).assess().coef_interval.covers(theta)
     print(f"Least coverage of a tested effect, at 5 rows an arm: {covered.mean(axis=0).min():.1%}")
 
-    rates, is_tested = [], np.arange(12) % 6 > 0
-    for kind, biases in {"Suite": SUITE, "Fresh": FRESH}.items():
-        for bias in biases.values():
-            theta, reference, se = draw_states(bias, 12, 300, rng, kind)
-            order = rng.permuted(np.tile(np.arange(12), (300, 1)), axis=1)
-            theta, reference = (np.take_along_axis(at, order, 1) for at in (theta, reference))
-            evidence = VectorEvidence(
-                observational_coef=reference,
-                experimental_coef=theta + se * rng.standard_normal(theta.shape),
-                experimental_se=np.where(is_tested, se, np.inf),
-            )
-            covered = RepairPipeline().fit(evidence).assess().coef_interval.covers(theta)
-            rates.append(covered[:, ~is_tested].mean())
-    print(
-        f"Coverage of an untested effect, from 10 tested ones: {np.mean(rates):.1%} on average, "
-        f"and {min(rates):.1%} under the worst of {len(rates)} biases"
-    )
+
+def untested_effects(rng, untested=20):
+    print("Coverage of an untested effect: mean and least over the suite's and the fresh biases")
+    for tested, draws, dof in ((5, 300, None), (10, 300, None), (10, 300, 8), (50, 100, None)):
+        d, rates = tested + untested, []
+        for kind, biases in {"Suite": SUITE, "Fresh": FRESH}.items():
+            for bias in biases.values():
+                theta, reference, se = draw_states(bias, d, draws, rng, kind)
+                order = rng.permuted(np.tile(np.arange(d), (draws, 1)), axis=1)
+                theta, reference = (np.take_along_axis(at, order, 1) for at in (theta, reference))
+                se = rng.permutation(se)
+                seen = se * np.sqrt(rng.chisquare(dof, theta.shape) / dof) if dof else se
+                evidence = VectorEvidence(
+                    observational_coef=reference,
+                    experimental_coef=theta + se * rng.standard_normal(theta.shape),
+                    experimental_se=np.where(np.arange(d) < tested, seen, np.inf),
+                    dof=dof or np.inf,
+                )
+                rates.append(effect_intervals(evidence, 0.05).covers(theta)[:, tested:].mean())
+        errors = f"{dof} dof" if dof else "known errors"
+        print(f"  {tested} tested, {errors}: {np.mean(rates):.1%}, {min(rates):.1%}")
 
 
 if __name__ == "__main__":
     generator = np.random.default_rng(0)
-    for study in (lengths, certificates, each_effect):
+    for study in (lengths, certificates, each_effect, untested_effects):
         study(generator)

@@ -5,14 +5,13 @@ from functools import partial
 from itertools import product
 
 import numpy as np
-from sklearn.base import clone
 
 from repairkit.assessors import Assessor
 from repairkit.checks import rules
 from repairkit.checks.contract import (
+    check_cases,
     checked_instance,
     checked_scenarios,
-    leaving_no_trace,
     must_work,
     require,
 )
@@ -55,20 +54,8 @@ def check_assessor(
         f"has target={template.target!r}. Set it to one of {', '.join(map(repr, TARGETS))}.",
     )
     learners = ClippedMean(), FunctionLearner(_repair_if_clear)
-    cases = product(checked_scenarios(scenarios, rules.SCENARIOS), learners)
-    refusals, veteran = [], clone(template)
-    for seed, (scenario, learner) in enumerate(cases):
-        evidence = rules.sample_for(template, scenario, seed)
-        fresh, respond = clone(template), partial(_estimate, learner)
-        with leaving_no_trace(fresh):
-            attempt = partial(rules.try_either_way, fresh, respond, evidence)
-            refusals.append(rules.refusal(fresh, "estimate", attempt))
-            if refusals[-1] is None:
-                in_batches = rules.takes_batches(fresh, respond, evidence)
-                rules.check_outputs(fresh, "estimate", respond, evidence, in_batches)
-                evidence = evidence if in_batches else evidence[0]
-                _check_assess(fresh, veteran, learner.fit(evidence), evidence)
-    rules.require_some_accepted(template, refusals)
+    batches = rules.samples(template, checked_scenarios(scenarios, rules.SCENARIOS))
+    check_cases(template, product(batches, learners), _try, _check)
 
 
 def _repair_if_clear(evidence: Evidence) -> Values:
@@ -87,12 +74,19 @@ def _estimate(learner: Learner, assessor: Assessor, evidence: Evidence) -> Value
     return estimate
 
 
-def _check_assess(
-    assessor: Assessor, veteran: Assessor, learner: Learner, evidence: Evidence
-) -> None:
+def _try(assessor: Assessor, case: tuple[Evidence, Learner]) -> None:
+    evidence, learner = case
+    _estimate(learner, assessor, evidence[0])
+
+
+def _check(assessor: Assessor, reused: Assessor, case: tuple[Evidence, Learner]) -> None:
+    evidence, learner = case
+    _, singly = rules.check_outputs(assessor, "estimate", partial(_estimate, learner), evidence)
+    evidence = evidence[0] if singly else evidence
     with must_work(assessor, "in fit or assess", "Those that it inherits are usually enough."):
-        require(veteran.fit(evidence) is veteran, assessor, "must return self from fit.")
-        report, expected = veteran.assess(learner), assessor.reported(evidence, learner)
+        require(reused.fit(evidence) is reused, assessor, "must return self from fit.")
+        report = reused.assess(learner.fit(evidence))
+        expected = assessor.reported(evidence, learner)
         if assessor.stays_in_interval and assessor.target == "gain":
             expected = report.gain_interval.clip(expected)
         require(

@@ -2,7 +2,7 @@
 
 import inspect
 import pickle
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ from repairkit.risk.hidden_randomness import global_random_states
 from repairkit.validation import check_type
 
 S = TypeVar("S", bound=BaseScenario)
+Case = TypeVar("Case")
 
 
 class ContractError(AssertionError):
@@ -40,6 +41,41 @@ def must_work(component: Any, step: str, advice: str) -> Iterator[None]:
         raise ContractError(
             f"{name} fails {step} ({type(error).__name__}: {error}). {advice}"
         ) from error
+
+
+def check_cases(
+    template: Any,
+    cases: Iterable[Case],
+    attempt: Callable[[Any, Case], object],
+    check: Callable[[Any, Any, Case], None],
+    configure: Callable[[Any, Case], None] = lambda component, case: None,
+) -> None:
+    """Check a new clone in each case, beside one that is reused throughout.
+
+    A component may refuse some cases in ``attempt``, with a ValueError, but not all of them.
+    """
+    advice = (
+        "It may use only its parameters and its arguments, and refuses with a ValueError. The "
+        "fields of one data set are scalars, so do not index them or take their len."
+    )
+    reused, refusals, is_checked = clone(template), [], False
+    for case in cases:
+        fresh = clone(template)
+        configure(fresh, case)
+        reused.set_params(**clone(fresh).get_params(deep=False))
+        with _leaving_no_trace(fresh), must_work(fresh, "when it is run", advice):
+            try:
+                attempt(fresh, case)
+            except ValueError as refusal:
+                refusals.append(refusal)
+                continue
+            check(fresh, reused, case)
+            is_checked = True
+    if not is_checked:
+        raise ContractError(
+            f"{type(template).__name__} refuses every scenario that was tried ({refusals[0]}). Fix "
+            "that error, or pass scenarios= that it takes."
+        ) from refusals[0]
 
 
 def checked_scenarios(given: Any, default: Sequence[S], kind: type = BaseScenario) -> Sequence[S]:
@@ -113,7 +149,7 @@ def pickled_copy(component: Any) -> Any:
 
 
 @contextmanager
-def leaving_no_trace(component: Any) -> Iterator[None]:
+def _leaving_no_trace(component: Any) -> Iterator[None]:
     """Require that a block changes neither the parameters nor a global random state."""
     state = global_random_states()
     params = {name: _digest(value) for name, value in component.get_params(deep=False).items()}

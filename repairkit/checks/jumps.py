@@ -19,22 +19,20 @@ class Jump(NamedTuple):
     position: float
 
 
-def first_positions(reach: Array) -> Array:
-    """Return a row of positions out to each ``reach``, dense near 0, where rules turn."""
-    return np.sinh(np.arcsinh(reach) * np.linspace(-1, 1.01, _STEPS + 1))
-
-
-def largest_jump(respond: Callable[[Any, Array], Any], positions: Array) -> Jump:
+def largest_jump(respond: Callable[[Any, Array], Any], reach: float) -> Jump:
     """Zoom in on the most irregular steps. A jump keeps its size, and a slope does not.
 
-    ``respond(lines, positions)`` gives one number for each pair of a line's index and a position.
+    ``respond(lines, positions)`` gives one number for each pair of a line's index and a position,
+    which runs to ±``reach``.
     """
 
     def steps_along(lines: Any, rows: Array) -> Array:
         values = respond(np.repeat(lines, rows.shape[1]), rows.ravel())
         return np.diff(np.reshape(values, rows.shape))
 
-    lines = np.arange(len(positions))
+    # The first positions are dense near 0, where rules turn.
+    first = np.sinh(np.arcsinh(reach) * np.linspace(-1, 1.01, _STEPS + 1))
+    lines, positions = np.arange(LINES), np.tile(first, (LINES, 1))
     slopes = steps_along(lines, positions) / np.diff(positions)
     surprise = np.abs(2 * slopes[:, 1:-1] - slopes[:, :-2] - slopes[:, 2:])
     lines = np.repeat(lines, _SUSPECTS)

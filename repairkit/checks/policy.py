@@ -1,20 +1,17 @@
 """The contract of a policy, as a check."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
-from sklearn.base import clone
 
 from repairkit.checks.contract import (
+    check_cases,
     checked_instance,
     checked_scenarios,
-    leaving_no_trace,
     must_work,
     pickled_copy,
     require,
 )
-from repairkit.checks.rules import refusal, require_some_accepted
 from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
 from repairkit.model.rule_output import agree
@@ -62,16 +59,7 @@ def check_policy(
         template,
         "has from_points but no n_axes, so it would never be used. Set n_axes on the class.",
     )
-    refusals, veteran = [], clone(template)
-    for scenario in checked_scenarios(scenarios, _SCENARIOS, Scenario):
-        fresh = clone(template)
-        with leaving_no_trace(fresh):
-            refusals.append(refusal(fresh, "fit or draw", partial(_try, fresh, scenario)))
-            if refusals[-1] is None:
-                _check_draws(fresh, veteran, scenario)
-                if fresh.integrable:
-                    _check_points(fresh, scenario)
-    require_some_accepted(template, refusals)
+    check_cases(template, checked_scenarios(scenarios, _SCENARIOS, Scenario), _try, _check_draws)
 
 
 def _try(policy: Policy, scenario: Scenario) -> None:
@@ -97,7 +85,7 @@ def _same(one: Evidence, other: Evidence) -> bool:
     return all(map(agree, _statistics(one).values(), _statistics(other).values()))
 
 
-def _check_draws(policy: Policy, veteran: Policy, scenario: Scenario) -> None:
+def _check_draws(policy: Policy, reused: Policy, scenario: Scenario) -> None:
     with must_work(policy, "to draw", "Return an Evidence with size valid draws, for any size."):
         policy.sample(random_state=0)
         evidence = policy.sample(_DRAWS, 0).replace()
@@ -112,7 +100,7 @@ def _check_draws(policy: Policy, veteran: Policy, scenario: Scenario) -> None:
             "draws the same from two seeds. Use the rng argument, and no seed of its own.",
         )
         require(
-            _same(veteran.fit(scenario).sample(_DRAWS, 0), evidence),
+            _same(reused.fit(scenario).sample(_DRAWS, 0), evidence),
             policy,
             "draws differently after an earlier fit. Keep nothing from an earlier scenario_.",
         )
@@ -122,6 +110,8 @@ def _check_draws(policy: Policy, veteran: Policy, scenario: Scenario) -> None:
             "draws differently once it is pickled. __getstate__ must keep all that it uses.",
         )
     _check_budget(policy, evidence, scenario)
+    if policy.integrable:
+        _check_points(policy, scenario)
 
 
 def _check_budget(policy: Policy, evidence: Evidence, scenario: Scenario) -> None:

@@ -105,7 +105,7 @@ def test_a_rough_but_continuous_rule_passes(shape):
         (repairs(lambda x: x if x > 0.3 else 0.0), "continuous=True.*jumps by 0.3"),
         (repairs(lambda x: max(x, 0), derivative=lambda self, e: 1), "slope of repair is 0"),
         (repairs(lambda x: [x, x]), r"got shape \(2,\)"),
-        (repairs(lambda x: x[:]), "on one data set"),
+        (repairs(lambda x: x[:]), "do not index them"),
         (repairs(lambda x: np.where(x > 0, x, np.nan)), "got NaN"),
         (repairs(lambda x: x + np.random.default_rng().random()), "two answers"),
         (repairs(lambda x: x + np.random.random()), "global random state"),  # noqa: NPY002
@@ -113,7 +113,10 @@ def test_a_rough_but_continuous_rule_passes(shape):
         (repairs(lambda x: int("?")), "refuses every scenario"),
         (repairs(lambda x: x.size / 0), "ZeroDivisionError"),
         (repairs(lambda x: x * (abs(x) > 0.3)), "continuous=True.*jumps by 0.3"),
-        (repairs(lambda x: 5 * x + 0.002 * (x > 2.5)), "jumps by 0.002 at M=2.5"),
+        (
+            repairs(lambda x: 5 * x + 0.002 * (x > 2.5)),
+            r"jumps by 0.002 where M is 1\d\.\d ",
+        ),
         (
             repairs(lambda x: np.asarray_chkfinite(np.where(abs(x) < 4, x, np.inf))),
             "M is far out",

@@ -76,6 +76,11 @@ def direction(
     return Comparison(quantity, expected, measured, test, bool(holds), DIRECTION, basis)
 
 
+def at_most_one(quantity: str, ratio: float) -> Comparison:
+    """Compare a ratio that a guarantee holds to 1."""
+    return direction(quantity, "at most 1", f"{ratio:.3g}", "at most 1", ratio <= 1)
+
+
 def stays_level(quantity: str, values: Collection[float]) -> Comparison:
     """Compare a rate, given the risks divided by it at several budgets."""
     least, largest = np.min(np.asarray(values)), np.max(np.asarray(values))

@@ -1,12 +1,16 @@
 """The layout that the suites' pictures share, and their files."""
 
 import io
+from collections.abc import Mapping
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from repairkit.plotting import RiskDisplay
 
 #: For the page, and for print.
 FORMATS = ("png", "pdf")
@@ -18,6 +22,17 @@ def new_figure(columns: int = 1, *, sharey: bool = False) -> tuple[Figure, Any]:
     """Return a figure and its row of axes, without pyplot, so that no window opens."""
     figure = Figure(figsize=((6.2, 4.2), (9, 4), (10, 3.8))[columns - 1], layout="constrained")
     return figure, figure.subplots(1, columns, sharey=sharey)
+
+
+def risk_panels(
+    frame: pd.DataFrame, x: str, ys: Mapping[str, str | None], by: Any = (), **settings: Any
+) -> tuple[Figure, list[Axes]]:
+    """Draw a panel for each column of ``ys``, under its label or else the usual one."""
+    figure, _ = new_figure(len(ys))
+    for ax, (y, label) in zip(figure.axes, ys.items(), strict=True):
+        RiskDisplay.from_results(frame, x, y, by=by, ax=ax)
+        ax.set(ylabel=label or ax.get_ylabel(), **settings)
+    return figure, figure.axes
 
 
 def share_legend(figure: Figure) -> None:
@@ -43,9 +58,9 @@ def level_guide(ax: Axes, level: float, label: str) -> None:
     ax.annotate(label, (1, level), (-2, 6), ax.get_yaxis_transform(), ha="right", **_GUIDE_TEXT)
 
 
-def slope_guide(ax: Axes, x: Any, y: Any, power: float, label: str) -> None:
-    """Draw a named line of slope ``power`` on log axes, a little below the end of a curve."""
-    x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
+def slope_guide(ax: Axes, rows: pd.DataFrame, power: float, label: str) -> None:
+    """Draw a named line of slope ``power`` on log axes, a little below the end of some rows."""
+    x, y = rows[["k", "assessment_mse"]].to_numpy(float).T
     ends = np.array([np.sqrt(x[0] * x[-1]), x[-1]])
     heights = y[-1] / 4 * (ends / x[-1]) ** power
     ax.plot(ends, heights, **_GUIDE)

@@ -49,8 +49,7 @@ class SuiteRunner:
         name, pipeline, m, k, contamination = search
         bounds = Bounds.paper(contamination)
         worst = worst_case(pipeline, m, m, k, bounds, rtol=_WORST_CASE_RTOL, random_state=self.seed)
-        row = {"pipeline": name, "k": k, "m": m, "target": "gain"}
-        row["status"] = "ok" if worst.converged else "max_draws"
+        row = {"pipeline": name, "k": k, "m": m, "target": "gain", "status": worst.status}
         for loss in ("learning", "assessment"):
             row |= {key: getattr(worst, key) for key in (f"{loss}_mse", f"{loss}_mse_se")}
             state = getattr(worst, f"{loss}_state")

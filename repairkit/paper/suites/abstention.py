@@ -8,13 +8,14 @@ from repairkit import RepairPipeline, Results, theory
 from repairkit.assessors import PooledQ
 from repairkit.learners import DiagnosticAbstention
 from repairkit.paper.comparison import INFERRED, PAPER_DRAWS, direction, logarithm, relative, within
-from repairkit.paper.pictures import level_guide, new_figure
+from repairkit.paper.pictures import level_guide, new_figure, risk_panels
 from repairkit.paper.suite import ALLOWANCE, CUBIC_BUDGET, SuiteResult, SuiteRunner, rows_of
 from repairkit.plotting import RiskDisplay
 from repairkit.policies import FixedDirect
 
 _DERIVE = CUBIC_BUDGET | ALLOWANCE | {"h": lambda h2_per_eta, eta: math.sqrt(h2_per_eta * eta)}
 _LARGEST_Z = 16384
+_Z_LABEL = "Scaled allowance z = kη"
 
 
 def _pipeline(slack: str = "fast", *, gate: bool = True) -> RepairPipeline:
@@ -39,14 +40,9 @@ def tails(runner: SuiteRunner) -> SuiteResult:
     frame["exponent_se"] = frame["log_wrong_sign_mse_se"] / frame["z"]
     frame["mse_over_E"] = frame["assessment_mse"] / theory.auxiliary_precision(k**3, k**3, k)
     label = "−log(k² × wrong-sign MSE) / z"
+    exponents = frame.set_index(["pipeline", "z"])["exponent"]
     comparisons = [
-        logarithm(
-            f"{label}, {name}, z = {z}",
-            published,
-            rows_of(frame, name, z=z)["exponent"].item(),
-            INFERRED,
-            divisor=z,
-        )
+        logarithm(f"{label}, {name}, z = {z}", published, exponents[name, z], INFERRED, divisor=z)
         for name, z, published in [
             ("fixed slack", 64, "0.141"),
             ("fixed slack", _LARGEST_Z, "1.003"),
@@ -58,9 +54,7 @@ def tails(runner: SuiteRunner) -> SuiteResult:
     comparisons.append(
         relative(f"Total MSE / E at z = {_LARGEST_Z}", "8", total[_LARGEST_Z], INFERRED)
     )
-    figure, ax = new_figure()
-    RiskDisplay.from_results(frame, "z", "exponent", ax=ax)
-    ax.set(xlabel="Scaled allowance z = kη", ylabel=label, ylim=(0, 1.2))
+    figure, (ax,) = risk_panels(frame, "z", {"exponent": label}, xlabel=_Z_LABEL, ylim=(0, 1.2))
     # A wrong repair needs M to be off by 2h with the diagnostic gate, and by h without it.
     level_guide(ax, 1.1, "limit with the diagnostic gate, 2h²/(ητ)")
     level_guide(ax, 1.1 / 4, "limit without it, h²/(2ητ)")
@@ -85,10 +79,9 @@ def gating(runner: SuiteRunner) -> SuiteResult:
     paired = results.compare("magnitude gate only")[["difference", "ratio", "ratio_se"]]
     frame = results.frame.join(paired)
     change = (paired["ratio"] - 1).abs().max()
-    figure, axes = new_figure(columns=2)
-    for ax, y in zip(axes, ("assessment_mse", "log_wrong_sign_mse"), strict=True):
-        RiskDisplay.from_results(frame.query("k == 2**18 and h2_per_eta == 1.1"), "z", y, ax=ax)
-        ax.set(xlabel="Scaled allowance z = kη", title="k = 2¹⁸, h² = 1.1η")
+    shown = frame.query("k == 2**18 and h2_per_eta == 1.1")
+    ys = dict.fromkeys(["assessment_mse", "log_wrong_sign_mse"])
+    figure, _ = risk_panels(shown, "z", ys, xlabel=_Z_LABEL, title="k = 2¹⁸, h² = 1.1η")
     comparison = direction(
         "Largest change that the diagnostic gate makes to the total MSE",
         "under 4e-24",

@@ -10,9 +10,8 @@ from repairkit.assessors import PlugIn, Posterior
 from repairkit.learners import SoftAbstention
 from repairkit.minimax import lower_bound
 from repairkit.paper.comparison import direction
-from repairkit.paper.pictures import new_figure
+from repairkit.paper.pictures import new_figure, risk_panels
 from repairkit.paper.suite import CUBIC_BUDGET, Search, SuiteResult, SuiteRunner, rows_of
-from repairkit.plotting import RiskDisplay
 from repairkit.policies import AdaptiveCapped, Reservoir, StopWhenSignClear
 
 _DIRECT, _RESERVOIR = "adaptive, sampled directly", "adaptive, from the reservoir"
@@ -48,9 +47,7 @@ def reservoir(runner: SuiteRunner) -> SuiteResult:
     errors = [f"{mse}_se" for mse in _LOSSES]
     differences = (direct[list(_LOSSES)] - replayed[list(_LOSSES)]).to_numpy()
     gap = np.abs(differences / np.hypot(direct[errors], replayed[errors]).to_numpy()).max()
-    figure, axes = new_figure(columns=2)
-    for ax, mse in zip(axes, _LOSSES, strict=True):
-        RiskDisplay.from_results(frame, "h", mse, ax=ax)
+    figure, _ = risk_panels(frame, "h", dict.fromkeys(_LOSSES))
     quantity = "Largest gap between the two, over both MSEs and five values of h"
     found = f"{gap:.1f} standard errors"
     return SuiteResult(frame, figure, [direction(quantity, "none", found, "under 4", gap < 4)])

@@ -13,11 +13,9 @@ from repairkit.paper.comparison import (
     relative,
     stays_level,
 )
-from repairkit.paper.pictures import level_guide, new_figure, slope_guide
+from repairkit.paper.pictures import level_guide, new_figure, risk_panels, slope_guide
 from repairkit.paper.suite import CUBIC_BUDGET, SuiteResult, SuiteRunner, rows_of
 from repairkit.plotting import RiskDisplay
-from repairkit.risk import Draws
-from repairkit.validation import Values
 
 
 def targets(runner: SuiteRunner) -> SuiteResult:
@@ -40,14 +38,9 @@ def targets(runner: SuiteRunner) -> SuiteResult:
     power = np.where(frame["target"] == "potential", 3, 2)
     frame["scaled_mse"] = frame["assessment_mse"] * frame["k"] ** power
     potential, gain, corrected, _ = (rows_of(frame, name)["scaled_mse"] for name in assessors)
-    figure, ax = new_figure()
-    RiskDisplay.from_results(frame, "k", ax=ax)
-    for name, slope, label in (
-        ("Q for the potential", -3, "1/k³"),
-        ("V̂/k for the learned loss", -2, "1/k²"),
-    ):
-        rows = rows_of(frame, name)
-        slope_guide(ax, rows["k"], rows["assessment_mse"], slope, label)
+    figure, (ax,) = risk_panels(frame, "k", {"assessment_mse": None})
+    slope_guide(ax, rows_of(frame, "Q for the potential"), -3, "1/k³")
+    slope_guide(ax, rows_of(frame, "V̂/k for the learned loss"), -2, "1/k²")
     return SuiteResult(
         frame,
         figure,
@@ -88,16 +81,11 @@ def inaccurate_reference(runner: SuiteRunner) -> SuiteResult:
         ],
         ignore_index=True,
     )
-    figure, ax = new_figure()
-    RiskDisplay.from_results(frame, "k", by=[], ax=ax)
-    ax.set_ylabel("MSE for the potential")
-    for name, slope, label in ("Stein, b = 0", -1, "1/k"), ("posterior, b = ĉ", -3, "1/k³"):
-        rows = rows_of(frame, name)
-        slope_guide(ax, rows["k"], rows["assessment_mse"], slope, label)
-    comparisons = []
-    for name in at_zero:
-        scaled = rows_of(frame, name).eval("k * assessment_mse")
-        comparisons.append(stays_level(f"k × MSE, {name}", scaled))
+    figure, (ax,) = risk_panels(frame, "k", {"assessment_mse": "MSE for the potential"})
+    slope_guide(ax, rows_of(frame, "Stein, b = 0"), -1, "1/k")
+    slope_guide(ax, rows_of(frame, "posterior, b = ĉ"), -3, "1/k³")
+    scaled = {name: rows_of(frame, name).eval("k * assessment_mse") for name in at_zero}
+    comparisons = [stays_level(f"k × MSE, {name}", values) for name, values in scaled.items()]
     return SuiteResult(frame, figure, comparisons)
 
 
@@ -146,10 +134,6 @@ def rate_selected(runner: SuiteRunner) -> SuiteResult:
     return SuiteResult(frame, figure, [comparison], remark)
 
 
-def _at_clip(draws: Draws) -> Values:
-    return np.where(np.abs(draws.coef) == draws.scenario.bounds.coef_max, 1.0, 0.0)
-
-
 def stein(runner: SuiteRunner) -> SuiteResult:
     """Stein's estimate and clipping.
 
@@ -165,7 +149,7 @@ def stein(runner: SuiteRunner) -> SuiteResult:
     precise = runner.evaluate(
         {"Q, more precisely": RepairPipeline(assessor=PooledQ())},
         [{"c": [0.3], "h": [0]} | budget, {"c": [0.9], "h": [0.9]} | budget],
-        metrics={"at_clip": _at_clip},
+        metrics={"at_clip": lambda draws: abs(draws.coef) == draws.scenario.bounds.coef_max},
         rtol=2e-5,
     ).frame
     harm, at_clip = precise["harm_probability"][0], precise["at_clip"][1]

@@ -1,6 +1,7 @@
 """The suites on the best assessment risk that an allowance permits."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,12 @@ from repairkit import RepairPipeline, theory
 from repairkit.assessors import PooledQ, Posterior
 from repairkit.learners import DiagnosticAbstention, SoftAbstention
 from repairkit.minimax import lower_bound, sign_bound
-from repairkit.paper.comparison import direction, stays_level
-from repairkit.paper.pictures import level_guide, new_figure
+from repairkit.paper.comparison import at_most_one, direction, stays_level
+from repairkit.paper.pictures import level_guide, risk_panels
 from repairkit.paper.suite import Search, SuiteResult, SuiteRunner, rows_of
-from repairkit.plotting import RiskDisplay
 
 _SOFT, _GATE = "soft abstention (ours)", "diagnostic gate"
-_WINDOW = {"color": "C0", "alpha": 0.12, "linewidth": 0, "label": "critical window"}
+_WINDOW: dict[str, Any] = {"color": "C0", "alpha": 0.12, "linewidth": 0, "label": "critical window"}
 _EXPONENT = "X = −log(k² × worst assessment MSE)"
 
 
@@ -54,14 +54,13 @@ def frontier(runner: SuiteRunner) -> SuiteResult:
     frame["largest_exponent"] = frame["z"].map(largest_exponent)
     frame["first_order"] = [theory.frontier_exponent(z, k, precision) for z in frame["z"]]
 
-    figure, ax = new_figure()
-    RiskDisplay.from_results(frame, "z", "exponent", by=[], ax=ax)
+    figure, (ax,) = risk_panels(frame, "z", {"exponent": _EXPONENT})
     z = np.linspace(frame["z"].min(), frame["z"].max(), 30)
     ax.plot(z, [largest_exponent(at) for at in z], "k", lw=1, label="no rule gets above this")
     first_order = [theory.frontier_exponent(at, k, precision) for at in z]
     ax.plot(z, first_order, "k:", label="the paper's min(ℓ, 2z/U)")
     ax.axvspan(low, high, **_WINDOW)
-    ax.set(xscale="linear", xlabel="Scaled allowance z = kη", ylabel=_EXPONENT)
+    ax.set(xscale="linear", xlabel="Scaled allowance z = kη")
 
     ours = rows_of(frame, _SOFT)
     below, above = ours[ours["z"] < low], ours[ours["z"] > high]
@@ -99,15 +98,12 @@ def critical_window(runner: SuiteRunner) -> SuiteResult:
     risk of E. The paper gives the window's width only to order; the shaded constant of 1 is ours.
     """
     frame = pd.DataFrame([_crossing(4096, 2.0**power) for power in range(3, 10)])
-    figure, axes = new_figure(columns=2)
-    RiskDisplay.from_results(frame, "richness", "ratio", by=[], ax=axes[0])
+    labels = {"ratio": "z / critical allowance", "offset": "(ψ(z) − ℓ) / √(ℓ log ℓ)"}
+    figure, axes = risk_panels(frame, "richness", labels, xlabel="Richness ℓ")
     ends = (frame[end] / frame["critical"] for end in ("low", "high"))
     axes[0].fill_between(frame["richness"], *ends, **_WINDOW)
     level_guide(axes[0], 1, "critical allowance")
-    axes[0].set(xlabel="Richness ℓ", ylabel="z / critical allowance")
-    RiskDisplay.from_results(frame, "richness", "offset", by=[], ax=axes[1])
     axes[1].axhspan(-1, 1, **_WINDOW)
-    axes[1].set(xlabel="Richness ℓ", ylabel="(ψ(z) − ℓ) / √(ℓ log ℓ)")
     ratio, offset = frame["ratio"], frame["offset"].abs()
     comparisons = [
         direction(
@@ -166,18 +162,13 @@ def selective(runner: SuiteRunner) -> SuiteResult:
     frame["eta"] = [etas[key] for key in zip(frame["pipeline"], frame["k"], strict=True)]
     frame["learning_ratio"] = frame["learning_mse"] / frame["eta"]
     frame["mse_over_E"] = frame["assessment_mse"] / frame["k"].map(precisions)
-    figure, axes = new_figure(columns=2)
-    for ax, y in zip(axes, ("mse_over_E", "learning_ratio"), strict=True):
-        RiskDisplay.from_results(frame, "k", y, by=[], ax=ax)
-    axes[0].set_ylabel("Worst assessment MSE / E")
-    axes[1].set(ylabel="Worst learning MSE / η", ylim=(0, 1.15))
+    labels = {"mse_over_E": "Worst assessment MSE / E", "learning_ratio": "Worst learning MSE / η"}
+    figure, axes = risk_panels(frame, "k", labels)
+    axes[1].set_ylim(0, 1.15)
     level_guide(axes[1], 1, "the allowance")
     rule = rows_of(frame, logarithmic)
-    learning = rule["learning_ratio"].max()
     comparisons = [
-        stays_level("Worst assessment MSE / E", rule["mse_over_E"]),
-        direction(
-            "Worst learning MSE / η", "at most 1", f"{learning:.3f}", "at most 1", learning <= 1
-        ),
+        stays_level(labels["mse_over_E"], rule["mse_over_E"]),
+        at_most_one(labels["learning_ratio"], rule["learning_ratio"].max()),
     ]
     return SuiteResult(frame, figure, comparisons)

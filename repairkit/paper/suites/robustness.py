@@ -5,10 +5,10 @@ import pandas as pd
 from repairkit import Bounds, RepairPipeline
 from repairkit.assessors import PooledQ, Projected
 from repairkit.learners import DiagnosticAbstention, ProjectedFallback
-from repairkit.paper.comparison import direction, relative
-from repairkit.paper.pictures import level_guide, new_figure
+from repairkit.paper.comparison import Comparison, at_most_one, direction, relative
+from repairkit.paper.pictures import level_guide, new_figure, risk_panels
 from repairkit.paper.suite import ALLOWANCE, CUBIC_BUDGET, Search, SuiteResult, SuiteRunner, rows_of
-from repairkit.plotting import FeasibilityDisplay, RiskDisplay
+from repairkit.plotting import FeasibilityDisplay
 
 _MAGNITUDE, _DIAGNOSTIC, _FALLBACK = "magnitude gate", "diagnostic gate", "projected fallback"
 _DECLARED = {"bounds": lambda zeta: Bounds.paper(contamination=zeta)}
@@ -46,12 +46,9 @@ def contamination(runner: SuiteRunner) -> SuiteResult:
     )
     worst["learning_ratio"] = worst["learning_mse"] / eta
     limit, largest = unbiased.iloc[0], rows_of(worst, _FALLBACK)["learning_ratio"].max()
-    figure, axes = new_figure(columns=2)
-    for ax, y in zip(axes, ("learning_ratio", "assessment_mse"), strict=True):
-        RiskDisplay.from_results(worst, "k", y, by=[], ax=ax)
+    labels = {"learning_ratio": "Worst learning MSE / η", "assessment_mse": "Worst assessment MSE"}
+    figure, axes = risk_panels(worst, "k", labels)
     level_guide(axes[0], 1, "the allowance")
-    axes[0].set_ylabel("Worst learning MSE / η")
-    axes[1].set_ylabel("Worst assessment MSE")
     return SuiteResult(
         pd.concat([worst, unbiased], ignore_index=True),
         figure,
@@ -60,13 +57,7 @@ def contamination(runner: SuiteRunner) -> SuiteResult:
             relative("Magnitude gate: EG tends to −γ", "-0.3", limit["mean_gain"]),
             relative("Magnitude gate: MSE tends to 4γ²", "0.36", limit["assessment_mse"]),
             relative("Magnitude gate: P(G < 0) tends to 1", "1", limit["harm_probability"]),
-            direction(
-                "Fallback: worst learning MSE / η",
-                "at most 1",
-                f"{largest:.3g}",
-                "at most 1",
-                largest <= 1,
-            ),
+            at_most_one("Fallback: worst learning MSE / η", largest),
         ],
     )
 
@@ -93,24 +84,19 @@ def stress(runner: SuiteRunner) -> SuiteResult:
     FeasibilityDisplay.from_results(frame, "budget", "zeta", ax=axes)
     for ax in axes:
         ax.set_xlabel("m = n")
-    return SuiteResult(
-        frame,
-        figure,
-        [
-            direction(
-                f"Largest learning MSE / η, {name}", published, f"{largest[name]:.3g}", test, holds
-            )
-            for name, published, test, holds in [
-                (
-                    _MAGNITUDE,
-                    "10.73",
-                    "above 1 and above the diagnostic gate",
-                    largest[_MAGNITUDE] > max(1, largest[_DIAGNOSTIC]),
-                ),
-                (_DIAGNOSTIC, "3.27", "above 1", largest[_DIAGNOSTIC] > 1),
-                (_FALLBACK, "0.291", "below 1", largest[_FALLBACK] < 1),
-            ]
-        ],
+
+    def compare(name: str, published: str, test: str, holds: bool) -> Comparison:
+        quantity = f"Largest learning MSE / η, {name}"
+        return direction(quantity, published, f"{largest[name]:.3g}", test, holds)
+
+    is_worst = largest[_MAGNITUDE] > max(1, largest[_DIAGNOSTIC])
+    comparisons = [
+        compare(_MAGNITUDE, "10.73", "above 1 and above the diagnostic gate", is_worst),
+        compare(_DIAGNOSTIC, "3.27", "above 1", largest[_DIAGNOSTIC] > 1),
+        compare(_FALLBACK, "0.291", "below 1", largest[_FALLBACK] < 1),
+    ]
+    remark = (
         "The paper's three figures are not reproduced, only their order. The first two grow with "
-        f"ζ/η, which reaches {harshest:g} on our grid.",
+        f"ζ/η, which reaches {harshest:g} on our grid."
     )
+    return SuiteResult(frame, figure, comparisons, remark)

@@ -154,17 +154,8 @@ class DecisionDisplay:
 
 def _one_data_set(given: Evidence | Scenario) -> Evidence:
     if isinstance(given, Scenario):
-        given = Evidence(
-            observational_coef=given.c,
-            observational_variance=given.tau,
-            experimental_coef=given.theta,
-            experimental_variance=given.variance,
-            m=given.m,
-            n=given.n,
-            k=given.k,
-            bounds=given.bounds,
-            reference=given.reference,
-        )
+        without_noise, _ = given.from_points(np.zeros((given.n_axes, 1)))
+        given = given.tell(without_noise)[0]
     check_type("evidence", given, Evidence)
     if given.effect_shape:
         raise ValueError("evidence must hold one effect, since Q exists for one only; got several.")

@@ -11,8 +11,8 @@ from repairkit.policies.batched_rule import BatchedRule
 from repairkit.policies.live import LiveExperiment
 from repairkit.policies.noise import StepNoise
 from repairkit.policies.query import DecisionRule
-from repairkit.policies.simulation import gaussian_channels, run_rule
-from repairkit.policies.tilting import Tilting, empty_history, true_state
+from repairkit.policies.simulation import simulate, true_state
+from repairkit.policies.tilting import Tilting
 from repairkit.validation import Seed
 
 
@@ -56,9 +56,8 @@ class AdaptiveCapped(Policy):
         return super().fit(scenario)
 
     def draw(self, size: int, rng: np.random.Generator) -> Evidence:
-        start = empty_history(self.scenario_, size, rng)
-        channels = gaussian_channels(true_state(self.scenario_), StepNoise(rng))
-        return run_rule(self.rule_, self.max_steps, start, channels).to_evidence()
+        states, noise = true_state(self.scenario_).repeat(size, axis=1), StepNoise(rng)
+        return simulate(self.rule_, self.max_steps, self.scenario_, states, noise).to_evidence()
 
     def tilting(self) -> Tilting:
         """Return the same experiment under other states, by which the engine finds rare events."""

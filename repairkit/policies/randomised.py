@@ -12,6 +12,11 @@ from repairkit.policies.base import Policy
 from repairkit.validation import Array, Values
 
 
+def add_random_normals(evidence: Evidence, count: int, rng: np.random.Generator) -> Evidence:
+    """Draw them from a copy of the generator, so that other pipelines still see the same data."""
+    return evidence.with_random_normals(count, int(deepcopy(rng).integers(2**63)))
+
+
 class WithRandomNormals(Policy):
     """Add ``count`` normal variables for each effect to what another policy draws.
 
@@ -30,9 +35,7 @@ class WithRandomNormals(Policy):
         return self
 
     def draw(self, size: int, rng: np.random.Generator) -> Evidence:
-        evidence = self.policy_.sample(size, rng)
-        # A copy leaves the data's stream alone, so that other pipelines still see the same data.
-        return evidence.with_random_normals(self.count, int(deepcopy(rng).integers(2**63)))
+        return add_random_normals(self.policy_.sample(size, rng), self.count, rng)
 
     def from_points(self, points: Array) -> tuple[Evidence, Values]:
         own_axes = self.policy_.n_axes

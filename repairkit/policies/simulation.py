@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from repairkit.model.scenario import Scenario
 from repairkit.policies.batched_rule import BatchedRule
 from repairkit.policies.history import Counts, History, RowSummary
 from repairkit.policies.noise import CHEAP, Indices, StepNoise
@@ -22,14 +23,14 @@ class Channel(Protocol):
 
 @dataclass
 class _GaussianChannel:
-    """``state`` holds the coefficient and the noise's deviation, for each experiment or for all."""
+    """``state`` holds the coefficient and the noise's deviation, for each experiment."""
 
     number: int
     state: Array
     noise: StepNoise
 
     def answer(self, paths: Indices, count: Array, dose: Values) -> RowSummary:
-        coef, sd = self.state.take(paths, axis=1, mode="clip")
+        coef, sd = self.state.take(paths, axis=1)
         if self.number == CHEAP:
             return RowSummary(0.0, 0.0, sd * sd * self.noise.energy(self.number, count))
         weight = count * dose**2
@@ -38,10 +39,24 @@ class _GaussianChannel:
         return RowSummary(weight, np.sqrt(weight) * coef + error, energy)
 
 
-def gaussian_channels(states: Array, noise: StepNoise) -> list[Channel]:
-    """Return the model's three channels. The rows of ``states`` are c, √τ, θ and √V."""
-    samples = states[:2], states[2:], states[2:]
-    return [_GaussianChannel(number, state, noise) for number, state in enumerate(samples)]
+def true_state(scenario: Scenario) -> Array:
+    """Return the column of c, √τ, θ and √V."""
+    return np.array([[scenario.c], [scenario.tau**0.5], [scenario.theta], [scenario.variance**0.5]])
+
+
+def simulate(
+    rule: BatchedRule,
+    max_steps: int,
+    scenario: Scenario,
+    states: Array,
+    noise: StepNoise,
+    may_cut_short: bool = False,
+) -> History:
+    """Run an experiment on a scenario's budget at each column of states, such as `true_state`."""
+    caps, samples = (scenario.m, scenario.n, scenario.k), (states[:2], states[2:], states[2:])
+    start = History.empty(states.shape[1], caps, scenario.bounds, noise.rng, scenario.reference)
+    channels = [_GaussianChannel(number, state, noise) for number, state in enumerate(samples)]
+    return run_rule(rule, max_steps, start, channels, noise.begin_step, may_cut_short=may_cut_short)
 
 
 def run_rule(

@@ -9,7 +9,6 @@ the coefficient in noise deviations, and the relative change of the noise varian
 
 import math
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +19,8 @@ from repairkit.model.scenario import Scenario
 from repairkit.policies.batched_rule import BatchedRule
 from repairkit.policies.history import History
 from repairkit.policies.noise import EvenNoise, Indices, NoNoise, StepNoise
-from repairkit.policies.simulation import gaussian_channels, run_rule
+from repairkit.policies.randomised import add_random_normals
+from repairkit.policies.simulation import simulate, true_state
 from repairkit.validation import Array, Seed, Values, check_generator
 
 #: A ladder of tilts runs from 4 standard errors of the whole budget to 4 of a single draw. At this
@@ -182,23 +182,11 @@ class Tilting:
         return states
 
     def _run(self, states: Array, noise: StepNoise, may_cut_short: bool = False) -> History:
-        start = empty_history(self.scenario, states.shape[1], noise.rng)
-        channels = gaussian_channels(states, noise)
-        return run_rule(
-            self.rule,
-            self.max_steps,
-            start,
-            channels,
-            noise.begin_step,
-            may_cut_short=may_cut_short,
-        )
+        return simulate(self.rule, self.max_steps, self.scenario, states, noise, may_cut_short)
 
     def _evidence(self, history: History, rng: np.random.Generator) -> Evidence:
         evidence = history.to_evidence()
-        if not self.n_random:
-            return evidence
-        # A copy leaves the data's stream alone, so that other pipelines still see the same data.
-        return evidence.with_random_normals(self.n_random, int(deepcopy(rng).integers(2**63)))
+        return add_random_normals(evidence, self.n_random, rng) if self.n_random else evidence
 
     def _statistics(self, history: History) -> Array:
         """Return, for both samples, the count, Σx², Σxe and Σ(e² − 1) of the standard errors e."""
@@ -209,14 +197,3 @@ class Tilting:
         score = weight * error
         excess = (energy / truth[1::2] ** 2 - count) + score * error
         return np.concatenate([count, weight, score, excess])
-
-
-def true_state(scenario: Scenario) -> Array:
-    """Return the column of c, √τ, θ and √V."""
-    return np.array([[scenario.c], [scenario.tau**0.5], [scenario.theta], [scenario.variance**0.5]])
-
-
-def empty_history(scenario: Scenario, size: int, rng: np.random.Generator) -> History:
-    """Return the history of ``size`` experiments on a scenario that have not begun."""
-    caps = scenario.m, scenario.n, scenario.k
-    return History.empty(size, caps, scenario.bounds, rng, scenario.reference)

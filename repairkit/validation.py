@@ -1,7 +1,7 @@
 """Checks on arguments. Each error names the parameter, its value and what is allowed."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -70,6 +70,16 @@ def check_type(name: str, value: Any, kind: type) -> None:
     if not isinstance(value, kind):
         got = f"the class {value.__name__}" if isinstance(value, type) else type(value).__name__
         raise TypeError(f"{name} must be an instance of {kind.__name__}; got {got}.")
+
+
+def check_named(name: str, given: Any, kind: Any) -> dict[str, Any]:
+    """Return a dict from names to instances of ``kind``, which is empty for None."""
+    if not isinstance(given, Mapping | None):
+        raise TypeError(f"{name} must be a dict from names to {kind.__name__}s; got {given!r}.")
+    for key, value in (given or {}).items():
+        check_type(f"Each name in {name}", key, str)
+        check_type(f"{name}[{key!r}]", value, kind)
+    return dict(given or {})
 
 
 def check_numbers(name: str, values: Any, *, or_infinite: bool = False) -> Array:

@@ -4,7 +4,7 @@ import os
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -35,8 +35,8 @@ from repairkit.validation import (
     check_choice,
     check_count,
     check_level,
+    check_named,
     check_real,
-    check_type,
 )
 
 _ERRORS_SHOWN = 5
@@ -144,8 +144,10 @@ class Evaluator(BaseEstimator):
         -------
         Results
         """
-        keys, derive = GridKeys(self.scenario), _check_functions("derive", self.derive)
-        workload = Workload(self._pipelines(), expand(self.param_grid, derive, keys), keys)
+        if not (pipelines := check_named("pipelines", self.pipelines, RepairPipeline)):
+            raise TypeError(f"pipelines must be a dict with at least one; got {self.pipelines!r}.")
+        keys, derive = GridKeys(self.scenario), check_named("derive", self.derive, Callable)
+        workload = Workload(pipelines, expand(self.param_grid, derive, keys), keys)
         workers = Workers(self.n_jobs, len(workload.jobs))
         cache = None if self.cache_dir is None else Cache(self.cache_dir)
         options = self._options(cache)
@@ -168,17 +170,6 @@ class Evaluator(BaseEstimator):
         _warn_of_failures(records.rows)
         return self.results_
 
-    def _pipelines(self) -> Mapping[str, RepairPipeline]:
-        if not (isinstance(self.pipelines, Mapping) and self.pipelines):
-            raise TypeError(
-                f"pipelines must be a dict from names to RepairPipelines, with at least one; "
-                f"got {self.pipelines!r}."
-            )
-        for name, pipeline in self.pipelines.items():
-            check_type("Each name in pipelines", name, str)
-            check_type(f"pipelines[{name!r}]", pipeline, RepairPipeline)
-        return self.pipelines
-
     def _options(self, cache: Cache | None) -> Options:
         check_choice("on_error", self.on_error, ("warn", "raise"))
         return Options(
@@ -186,7 +177,7 @@ class Evaluator(BaseEstimator):
             max_draws=check_count("max_draws", self.max_draws, at_least=LEAST_MAX_DRAWS),
             level=None if self.level is None else check_level(self.level),
             scenario=self.scenario,
-            metrics=_check_functions("metrics", self.metrics),
+            metrics=check_named("metrics", self.metrics, Callable),
             raises=self.on_error == "raise",
             seed=cache.seed()
             if cache and self.random_state is None
@@ -197,15 +188,6 @@ class Evaluator(BaseEstimator):
         check_choice("progress", self.progress, (None, True, False))
         is_watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
         return is_watched if self.progress is None else self.progress
-
-
-def _check_functions(name: str, given: Any) -> dict[str, Any]:
-    given = {} if given is None else given
-    if not isinstance(given, Mapping) or not all(
-        isinstance(key, str) and callable(function) for key, function in given.items()
-    ):
-        raise TypeError(f"{name} must be a dict that maps names to functions; got {given!r}.")
-    return dict(given)
 
 
 def _warn_of_failures(rows: list[Record]) -> None:

@@ -17,7 +17,7 @@ from repairkit.minimax.state_space import StateSpace
 from repairkit.minimax.worst_risk import worst_case
 from repairkit.model.bounds import PAPER_BOUNDS, Bounds
 from repairkit.pipeline import RepairPipeline
-from repairkit.validation import check_real, check_type
+from repairkit.validation import check_named, check_real, check_type
 
 _COLUMNS = "eta z rule kind learning_mse assessment_mse assessment_mse_se feasible note"
 _OURS = {"Calibrated SoftAbstention + Posterior": RepairPipeline(Calibrated(), Posterior())}
@@ -65,10 +65,7 @@ def frontier(
     space = StateSpace(m, n, k, bounds)
     check_type("etas", etas, Iterable)
     allowances = [check_real("eta", eta, above=0) for eta in etas]
-    own = {} if pipelines is None else pipelines
-    check_type("pipelines", own, Mapping)
-    for name, pipeline in own.items():
-        check_type(f"pipelines[{name!r}]", pipeline, RepairPipeline)
+    own = check_named("pipelines", pipelines, RepairPipeline)
     rows = [_bound_row(eta, space) for eta in allowances]
     for kind, group in {"ours": _OURS, "paper": _PAPER, "user": own}.items():
         for name, pipeline in group.items():

@@ -177,7 +177,7 @@ def test_metrics_and_interval_figures():
         ({"derive": {"etta": lambda k: 1 / k}}, "Did you mean 'eta'"),
         ({"derive": {"eta": lambda z: z}}, "got the argument 'z'"),
         ({"derive": {"eta": lambda c: c, "c": lambda eta: eta}}, "circle"),
-        ({"derive": {"eta": 0.5}}, "derive must be a dict that maps names to functions"),
+        ({"derive": {"eta": 0.5}}, r"derive\[.eta.\] must be an instance of Callable"),
         ({"pipelines": {}}, "pipelines must be a dict"),
         ({"pipelines": {"a": ClippedMean()}}, r"pipelines\['a'\] must be an instance"),
         ({"metrics": {"learning_mse": abs}}, "'learning_mse', which is taken"),

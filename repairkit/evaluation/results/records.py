@@ -15,7 +15,6 @@ from repairkit.evaluation.grid.keys import GridKeys, is_pipeline_key
 from repairkit.evaluation.grid.labels import Label, Labels
 from repairkit.evaluation.grid.workload import Job, Workload, number_alike
 from repairkit.learners.allowance import allowance_holders
-from repairkit.model.base_scenario import BaseScenario
 from repairkit.model.targets import STRENGTH_TARGETS, target_name
 from repairkit.pipeline import RepairPipeline
 from repairkit.risk import Figure
@@ -26,14 +25,6 @@ def saved_name(scenario: type) -> str:
     """Return the name of one of our classes, and that of a user's with its module."""
     is_ours = scenario.__module__.startswith("repairkit.")
     return scenario.__name__ if is_ours else f"{scenario.__module__}.{scenario.__name__}"
-
-
-def built_in_scenario(name: str) -> type[BaseScenario] | None:
-    """Return the class of ours that has this saved name, if any has."""
-    classes = BaseScenario.__subclasses__()
-    for each in classes:  # The list grows, to reach subclasses of subclasses.
-        classes += each.__subclasses__()
-    return next((each for each in classes if saved_name(each) == name and "." not in name), None)
 
 
 class Layout(NamedTuple):

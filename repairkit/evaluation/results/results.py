@@ -21,14 +21,18 @@ from repairkit.evaluation.plain_json import UnsavedObject
 from repairkit.evaluation.results import comparison, ranking, storage
 from repairkit.evaluation.results.frame import to_frame
 from repairkit.evaluation.results.publication import publication_table
-from repairkit.evaluation.results.records import Record, Records, built_in_scenario
+from repairkit.evaluation.results.records import Record, Records
 from repairkit.evaluation.results.replay import replay
 from repairkit.model.base_scenario import BaseScenario
+from repairkit.model.scenario import Scenario
+from repairkit.model.sign_blind import SignBlindScenario
+from repairkit.model.vector_scenario import VectorScenario
 from repairkit.pipeline import RepairPipeline
 from repairkit.risk import Trial
 from repairkit.validation import check_count
 
 _SAVED_OPTIONS = ("seed", "rtol", "max_draws", "level")
+_OUR_SCENARIOS = {kind.__name__: kind for kind in (Scenario, SignBlindScenario, VectorScenario)}
 
 
 class Results:
@@ -236,15 +240,9 @@ class Results:
                 "Loaded results hold no code. Build the pipeline anew, for replay(pipeline=...)."
             )
         job = self._workload.rows[int(row)].job
-        ran, situation = (
-            self._workload.pipelines[job.pipeline],
-            self._workload.situations[job.situation],
-        )
-        pipeline: RepairPipeline = clone(ran)
-        learner = pipeline.learner_for(situation.scenario)
-        pipeline.set_params(
-            **{name: pipeline.part(name) for name in ran.parts} | {"learner": learner}
-        )
+        pipeline: RepairPipeline = clone(self._workload.pipelines[job.pipeline])
+        pipeline.learner = pipeline.learner_for(self._workload.situations[job.situation].scenario)
+        pipeline.set_params(**{name: pipeline.part(name) for name in pipeline.parts})
         return pipeline
 
     def traceback(self, row: int) -> str | None:
@@ -292,7 +290,7 @@ class Results:
         path = Path(path).expanduser()
         with storage.refusing_damage(path):
             records, run = storage.load(path)
-            scenario = scenario or built_in_scenario(records.layout.scenario)
+            scenario = scenario or _OUR_SCENARIOS.get(records.layout.scenario)
             options = {name: run[name] for name in _SAVED_OPTIONS}
             results = cls(records, Options(**options, scenario=scenario, metrics={}, raises=False))
             results.versions = run["versions"]

@@ -18,15 +18,7 @@ from repairkit.model.scenario import Scenario
 from repairkit.risk.trial import figures_of
 
 FORMAT, VERSION = "repairkit.results", 2
-_SAVED_OF_OUTCOME = (
-    "status",
-    "draws",
-    "figures",
-    "replicates",
-    "error",
-    "traceback",
-    "assessed_by",
-)
+_SAVED_OF_OUTCOME = [name for name in Outcome._fields if name not in ("spent", "warnings", "probe")]
 
 
 def save(path: Path, records: Records, run: dict[str, Any]) -> None:

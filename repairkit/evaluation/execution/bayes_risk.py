@@ -5,13 +5,12 @@ from itertools import product
 from typing import TypeAlias
 
 import numpy as np
-from scipy import special
 
 from repairkit.evaluation.grid.priors import EDGE, Prior, quantiles
 from repairkit.risk import Risk, Trial, estimate_risk
 from repairkit.risk.estimate import LEAST_MAX_DRAWS
 from repairkit.risk.lattice import generating_vector, prime_at_most
-from repairkit.risk.result import standard_error
+from repairkit.risk.result import mean_and_error, summarise
 from repairkit.validation import Array
 
 #: For each tail of a prior, its field and the risks at `_TAIL_CHANCES`.
@@ -107,16 +106,11 @@ def _lattice_of_states(
 def _average(
     trial: Trial, risks: list[Risk], weights: Array
 ) -> tuple[dict[str, float], dict[str, Array]]:
-    figures, replicates = {}, {}
-    for figure in trial.figures:
-        name = figure.name
-        values = np.reshape([risk.figures[name] for risk in risks], weights.shape)
-        if figure.role == "log_tail":
-            logs = special.logsumexp(values, b=weights, axis=1)
-            mean = float(special.logsumexp(logs) - math.log(_REPLICATES))
-            error = standard_error(np.exp(logs - mean)) if mean > -math.inf else math.nan
-        else:
-            replicates[name] = np.vecdot(values, weights)
-            mean, error = float(replicates[name].mean()), standard_error(replicates[name])
-        figures[name], figures[f"{name}_se"] = mean, float(error)
-    return figures, replicates
+    values = np.array([[risk.figures[name] for risk in risks] for name in trial.names])
+    units = np.zeros(len(values))
+    for row in trial.rows("log_tail"):
+        # A logarithm is averaged in units of its largest value, which may be that of no event.
+        units[row] = np.nan_to_num(values[row].max(), neginf=0.0)
+        values[row] = np.exp(values[row] - units[row])
+    replicates = np.vecdot(values.reshape(-1, *weights.shape), weights)
+    return summarise(trial, replicates, mean_and_error(replicates), units.tolist())

@@ -1,11 +1,9 @@
 """From ``param_grid`` and ``derive`` to the values of each cell."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cache
-from graphlib import CycleError, TopologicalSorter
-from inspect import Parameter, signature
-from itertools import product, zip_longest
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from inspect import signature
+from itertools import product
 from typing import Any, TypeAlias
 
 import narwhals as nw
@@ -28,24 +26,37 @@ def expand(param_grid: Any, derive: Derive, keys: GridKeys) -> Iterator[Cell]:
             raise ValueError(f"{key!r} must be in param_grid or in derive; got it in both.")
     taken = {name for names in arguments.values() for name in names}
 
-    @cache
-    def steps_for(given: tuple[str, ...]) -> list[tuple[str, list[str]]]:
-        keys.check([*given, *derive], taken)
-        return list(_derivation_steps(given, arguments, keys.defaults)) if derive else []
+    def fill(cell: Cell, key: str, waiting: tuple[str, ...] = ()) -> None:
+        """Derive a key, after any others that its function takes."""
+        if key in waiting:
+            raise ValueError(f"derive must not go in a circle; got {[*waiting, key]}.")
+        given = {}
+        for name, argument in arguments[key].items():
+            if name in derive and name not in cell:
+                fill(cell, name, (*waiting, key))
+            if name in cell or (argument.default is argument.empty and name in keys.defaults):
+                given[name] = cell.get(name, keys.defaults.get(name))
+            elif argument.default is argument.empty:
+                raise ValueError(
+                    f"derive[{key!r}] must take keys of param_grid or derive "
+                    f"({', '.join({**cell, **derive})}); got the argument {name!r}."
+                )
+        try:
+            cell[key] = keys.plain(key, derive[key](**given))
+        except Exception as error:
+            error.add_note(f"While deriving {key} from {given}.")
+            raise
 
+    for given_keys in dict.fromkeys(map(tuple, grids)):
+        keys.check([*given_keys, *derive], taken)
     for grid in grids:
-        names_in_order, steps = dict.fromkeys([*grid, *derive]), steps_for(tuple(grid))
         axes = ([keys.plain(key, value) for value in grid[key]] for key in grid)
         for values in product(*axes):
-            cell: Cell = dict(zip_longest(names_in_order, values))
-            for key, names in steps:
-                given = {name: cell.get(name, keys.defaults.get(name)) for name in names}
-                try:
-                    cell[key] = keys.plain(key, derive[key](**given))
-                except Exception as error:
-                    error.add_note(f"While deriving {key} from {given}.")
-                    raise
-            yield cell
+            cell = dict(zip(grid, values, strict=True))
+            for key in derive:
+                if key not in cell:
+                    fill(cell, key)
+            yield {key: cell[key] for key in (*grid, *derive)}
 
 
 def _read_grids(param_grid: Any) -> Sequence[Mapping[str, Any]]:
@@ -96,26 +107,3 @@ def _check_size(size: int) -> None:
 
 def _is_axis(values: object) -> bool:
     return isinstance(values, list | tuple | range) or getattr(values, "ndim", 0) > 0
-
-
-def _derivation_steps(
-    grid: Collection[str], arguments: Mapping[str, Mapping[str, Parameter]], defaults: Cell
-) -> Iterator[tuple[str, list[str]]]:
-    """Yield the keys to derive, each after those that it takes, with the arguments to pass."""
-    needs = {key: names for key, names in arguments.items() if key not in grid}
-    graph = {key: [name for name in names if name in needs] for key, names in needs.items()}
-    try:
-        order = list(TopologicalSorter(graph).static_order())
-    except CycleError as error:
-        raise ValueError(f"derive must not go in a circle; got {error.args[1]}.") from None
-    for key in order:
-        given = [name for name in needs[key] if name in grid or name in needs]
-        for name, argument in needs[key].items():
-            if name not in given and argument.default is argument.empty:
-                if name not in defaults:
-                    raise ValueError(
-                        f"derive[{key!r}] must take keys of param_grid or derive "
-                        f"({', '.join([*grid, *needs])}); got the argument {name!r}."
-                    )
-                given.append(name)
-        yield key, given

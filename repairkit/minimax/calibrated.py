@@ -12,7 +12,7 @@ from repairkit.learners.allowance import give_allowance
 from repairkit.minimax.design_learner import DesignLearner
 from repairkit.minimax.equivalent_design import Design
 from repairkit.minimax.infeasible import infeasible
-from repairkit.minimax.tuning import Dial, Tuned, tune
+from repairkit.minimax.tuning import Tuned, TuningRange, tune
 from repairkit.model.evidence import Evidence
 from repairkit.pipeline import RepairPipeline
 from repairkit.validation import Values, check_choice, check_real
@@ -100,7 +100,7 @@ class Calibrated(Composite, DesignLearner[Learner]):
     def derivative(self, evidence: Evidence) -> Values:
         return copy(self.rule_for(evidence)).derivative(evidence)
 
-    def dial(self, design: Design) -> Dial:
+    def tuning_range(self, design: Design) -> TuningRange:
         """Return the pipeline that is tuned for such data, with the parameter and its range."""
         learner: Learner = self.clone_part("learner")
         give_allowance(learner, check_real("eta", self.eta, above=0), overwrite=False)
@@ -114,29 +114,29 @@ class Calibrated(Composite, DesignLearner[Learner]):
                     f"{type(learner).__name__} names no parameter to tune, and param=None. Pass "
                     f"param, one of {list(names)}, and param_range=(low, high)."
                 )
-            return Dial(pipeline, None, 0.0, 0.0)
+            return TuningRange(pipeline, None, 0.0, 0.0)
         check_choice(f"param, for {type(learner).__name__},", param, names)
         span = ranges.get(str(param)) if self.param_range is None else self.param_range
         if span is None or not hasattr(span, "__len__") or len(span) != 2:
             raise ValueError(f"param_range must be a pair (low, high) for {param!r}; got {span!r}.")
         low = check_real("param_range[0]", span[0])
-        return Dial(pipeline, param, low, check_real("param_range[1]", span[1], above=low))
+        return TuningRange(pipeline, param, low, check_real("param_range[1]", span[1], above=low))
 
     def solve(self, design: Design) -> Learner:
-        eta, dial = check_real("eta", self.eta, above=0), self.dial(design)
-        task = Fingerprint((dial, design, eta))
+        eta, tuning = check_real("eta", self.eta, above=0), self.tuning_range(design)
+        task = Fingerprint((tuning, design, eta))
         memo = _BUILT_IN if task.is_self_contained else {}
         if task.key not in memo:
-            memo[task.key] = tune(dial, eta, design.space)
+            memo[task.key] = tune(tuning, eta, design.space)
         tuned = memo[task.key]
         if tuned.worst.allowance > eta:
-            finding = f"{type(dial.pipeline.learner).__name__} is not feasible"
-            if dial.param:
-                finding += f" for any {dial.param} from {dial.low:.3g} to {dial.high:.3g}"
+            finding = f"{type(tuning.pipeline.learner).__name__} is not feasible"
+            if tuning.param:
+                finding += f" for any {tuning.param} from {tuning.low:.3g} to {tuning.high:.3g}"
             raise infeasible(finding, eta, design.space, tuned.worst.allowance)
-        self.best_params_ = {dial.param: tuned.value} if dial.param else {}
+        self.best_params_ = {tuning.param: tuned.value} if tuning.param else {}
         self.worst_case_ = tuned.worst
-        learner: Learner = dial.at(tuned.value).part("learner")
+        learner: Learner = tuning.at(tuned.value).part("learner")
         learner.prepare(*design[:4])
         self.best_learner_ = learner
         return learner.prepared(design[:4])

@@ -22,8 +22,8 @@ FEW_POINTS = 509
 _WIDTHS = (2.5, 1.6, 1.2, 1.2)
 #: Those points serve a wrong sign up to this many errors out: twice their spread.
 _REACH = 2 * _WIDTHS[0]
-#: A wrong sign further out gets points of its own, unless it is below this share of the assessment
-#: MSE even at the next state of a scan, where its distance is shorter by up to a seventh.
+#: A wrong sign further out gets points of its own, unless it adds under the first share to the
+#: assessment MSE. That is judged at the second share of its distance, as at a scan's next state.
 _NEGLIGIBLE, _NEXT_DISTANCE = 1e-3, 6 / 7
 
 Weighted = tuple[Evidence, Array]

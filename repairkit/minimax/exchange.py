@@ -72,7 +72,8 @@ def train_rule(design: Design, eta: float, seed: int) -> tuple[TrainedRule, Wors
         peaks = states_of(worst.learning_state, worst.assessment_state)
         around = nearby_states(space, peaks, np.ones(2), _AROUND_PEAKS, rng)
         data = data.joined_by(TrainingSet(design, eta, np.vstack([peaks, around]), rng))
-        # Convert η to the training set's own figures, with more to spare after each failure.
+        # The training set's risks differ a little from the true ones, so rescale the limit to them.
+        # The margin grows after each failure.
         here = data.risks(trainer.network)[LEARNING].max()
         spare = margin * (1 + 2 ** (attempt - len(feasible)) / 5)
         limit = here * eta / worst.learning_mse * (1 - spare)

@@ -24,6 +24,8 @@ _NEARBY, _SPREAD = 40, 60
 _LEAST_GAP_SE = 1e-4
 #: The new states start with these shares of the assessment and of the learning weight.
 _NEW_ALPHA, _NEW_BETA = 0.1, 0.03
+#: This share of the points is spread evenly, so that the risks of light states are known too.
+_EVEN_SHARE = 0.2
 #: A prior keeps at most this many states, and none with less weight than this.
 _MOST_STATES, _LEAST_WEIGHT = 100, 1e-5
 #: A round that raises the bound by less than this share has stalled.
@@ -109,8 +111,7 @@ def widened(
             break
         nearby = nearby_states(space, priors.states, priors.shares, _NEARBY, rng)
         priors = priors.joined_by(np.vstack([nearby, spread_states(space, spread, rng)]))
-        # Light states get more than their share of the points, so that their risks are known.
-        shares = 0.8 * priors.shares + 0.2 / len(priors.states)
+        shares = (1 - _EVEN_SHARE) * priors.shares + _EVEN_SHARE / len(priors.states)
         priors = _climb(BayesGame(space, priors.states, shares, size, rng), priors, eta, steps)
         height = priors.value(space, eta, 2 * size, rng)
         patience = stalls if height > (1 + _PROGRESS) * record else patience - 1

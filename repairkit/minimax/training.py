@@ -21,10 +21,14 @@ _RIDGE = 1e-3
 _MULTIPLIER_STEP, _LARGEST_MULTIPLIER = 1.5, 1000.0
 #: While a step cuts the excess over the limit to this share, the multiplier is large enough.
 _CLOSING = 0.8
-#: The damping starts here, and a step that fails is tried again with four times as much.
+#: The damping starts here, and a step that fails is tried this often.
 _FIRST_DAMPING, _TRIES = 0.1, 6
-#: What is slack now may bind after the step. So in the curvature the limit keeps this share of its
-#: multiplier, and this share of the weight is spread evenly over the states.
+#: Marquardt's rule. A step that gains this share of what was foretold is good, or poor.
+_GOOD, _POOR = 0.6, 0.25
+#: The factors on the damping after a good step, a poor one, and one that fails.
+_AFTER_GOOD, _AFTER_POOR, _AFTER_FAILURE = 0.35, 1.5, 4.0
+#: A limit or a state that has room to spare may have none after the step. So the curvature counts
+#: at least this share of the limit's multiplier, and spreads this much weight over all the states.
 _SLACK_PULL, _SLACK_WEIGHT = 0.3, 0.02
 
 
@@ -67,12 +71,12 @@ class Trainer:
                 found = data.risks(moved)
                 fall = goal(risks) + _ridge(self.network) - goal(found) - _ridge(moved)
             if fall > 0:
-                # Marquardt's rule: damp less if the quadratic foretold the fall well.
                 realised = fall / (-slope @ step / 2)
-                self._damping *= 0.35 if realised > 0.6 else 1 if realised > 0.25 else 1.5
+                if not _POOR < realised <= _GOOD:
+                    self._damping *= _AFTER_GOOD if realised > _GOOD else _AFTER_POOR
                 self.network = moved
                 return found
-            self._damping *= 4
+            self._damping *= _AFTER_FAILURE
         return risks
 
     def _quadratic(self, data: TrainingSet, goal: SoftGoal, pull: float) -> tuple[Array, Array]:
@@ -101,8 +105,8 @@ def _change(goal: SoftGoal, risks: Array) -> float:
         return change
     if learning - 1 < _CLOSING * goal.excess:
         return min(change, 1)
-    # The multiplier is relative. A rule that sheds its assessment MSE by ceasing to repair must not
-    # thereby lower the price of breaking the limit.
+    # The multiplier is per unit of assessment MSE. When that MSE falls, as it does if the rule
+    # stops repairing, the multiplier must rise to keep the limit as costly to break.
     return change / min(float(assessment), 1)
 
 

@@ -20,12 +20,18 @@ from repairkit.validation import Array
 _GRID, _HALVINGS, _ROUNDS = 17, 12, 6
 #: The points at each state and the tolerance of a peak, for a smooth rule and for one that jumps.
 _SMOOTH, _JUMPING = (FEW_POINTS, 4e-3), (1021, 1e-2)
+#: The first choice leaves this share of η unused, since rough risks miss part of each peak.
+_FIRST_MARGIN = 2.5 * MARGIN
+#: A feasible value is final unless another promises to lower the assessment MSE by this share.
+_WORTH_A_ROUND = 0.01
+#: How often an interval of h is halved around a peak.
+_PEAK_HALVINGS = 7
 #: Caps the memory for draws that are kept while the parameter changes.
 _KEPT_POINTS = 2**19
 
 
-class Dial(NamedTuple):
-    """A pipeline, with one parameter of its learner and the range over which it may turn."""
+class TuningRange(NamedTuple):
+    """A pipeline, with one parameter of its learner and the range in which it is tuned."""
 
     pipeline: RepairPipeline
     param: str | None
@@ -52,30 +58,30 @@ class Tuned(NamedTuple):
     worst: WorstCase
 
 
-def tune(dial: Dial, eta: float, space: StateSpace) -> Tuned:
+def tune(tuning: TuningRange, eta: float, space: StateSpace) -> Tuned:
     """Return the best feasible value, or if there is none the one that learns best.
 
     A value is chosen on a few lines of states, and then checked by a search of the whole class.
     The lines on which that search finds its worst states join the others for the next choice.
     """
-    profile = _Profile(dial, space)
+    rough = _RoughWorstCase(tuning, space)
     checked: list[Tuned] = []
-    limit = eta * (1 - 2.5 * MARGIN)
-    position = profile.best_position(limit)
+    limit = eta * (1 - _FIRST_MARGIN)
+    position = rough.best_position(limit)
     for attempt in range(_ROUNDS):
-        value = dial.value(position)
-        tuned = Tuned(value, measure_worst(space.trial(dial.at(value)), space))
+        value = tuning.value(position)
+        tuned = Tuned(value, measure_worst(space.trial(tuning.at(value)), space))
         checked.append(tuned)
-        profile.add_line(tuned.worst.learning_state)
-        profile.add_line(tuned.worst.assessment_state)
-        here = profile(position)
+        rough.add_line(tuned.worst.learning_state)
+        rough.add_line(tuned.worst.assessment_state)
+        here = rough(position)
         if tuned.worst.allowance:
-            # Convert the limit to the profile's own figures, with more to spare in each round.
+            # Rough risks run low, so rescale the limit to them. Each round doubles its margin.
             limit = eta * (1 - MARGIN * 2**attempt / 2) * here[LEARNING] / tuned.worst.allowance
-        position = profile.best_position(limit)
-        there = profile(position)
+        position = rough.best_position(limit)
+        there = rough(position)
         if tuned.worst.allowance <= eta:
-            if there[ASSESSMENT] >= 0.99 * here[ASSESSMENT]:
+            if there[ASSESSMENT] >= (1 - _WORTH_A_ROUND) * here[ASSESSMENT]:
                 break
         elif there[LEARNING] > max(limit, (1 - MARGIN / 3) * here[LEARNING]):
             break
@@ -85,12 +91,12 @@ def tune(dial: Dial, eta: float, space: StateSpace) -> Tuned:
     return min(checked, key=lambda tuned: tuned.worst.allowance)
 
 
-class _Profile:
+class _RoughWorstCase:
     """Rough worst cases over some lines of states, by position in the range, from 0 to 1."""
 
-    def __init__(self, dial: Dial, space: StateSpace) -> None:
-        self.dial, self.space = dial, space
-        trial = space.trial(dial.at(dial.low))
+    def __init__(self, tuning: TuningRange, space: StateSpace) -> None:
+        self.tuning, self.space = tuning, space
+        trial = space.trial(tuning.at(tuning.low))
         size, self.tolerance = _SMOOTH if trial.learner.continuous else _JUMPING
         self.risk = CoarseRisk(trial, space, size, kept=_KEPT_POINTS // size)
         self.position = 0.0
@@ -121,10 +127,12 @@ class _Profile:
 
     def _peaks(self, position: float, line: State, rivals: Array) -> Array:
         if position != self.position:
-            self.risk.use(self.space.trial(self.dial.at(self.dial.value(position))))
+            self.risk.use(self.space.trial(self.tuning.at(self.tuning.value(position))))
             self.position = position
         states, nodes = along(line, "h"), np.sort(line.h * self.sizes)
-        peaks = climb_line(self.risk, states, nodes, BOTH, self.tolerance, rounds=7, rivals=rivals)
+        peaks = climb_line(
+            self.risk, states, nodes, BOTH, self.tolerance, rounds=_PEAK_HALVINGS, rivals=rivals
+        )
         return np.array([self.risk(peaks[figure][0])[figure] for figure in BOTH])
 
     def best_position(self, limit: float) -> float:

@@ -17,6 +17,9 @@ from repairkit.validation import Seed, check_generator, check_real
 
 #: The share of an allowance that a tuned rule leaves unused: three times the default ``rtol``.
 MARGIN = 0.003
+#: A peak gets at most this many lattice points per 1/rtol, or this many plain draws per 1/rtol².
+#: They are choices, with which the closed forms in tests/minimax converge.
+_POINTS_PER_PEAK, _DRAWS_PER_PEAK = 1000, 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,5 +162,5 @@ def _measure(trial: Trial, name: str, rtol: float, seed: int) -> Risk:
     trial.figures = tuple(
         at if at.name == name else replace(at, role="mean") for at in trial.figures
     )
-    max_draws = int(1000 / rtol if trial.policy.integrable else 100 / rtol**2)
-    return estimate_risk(trial, rtol=rtol, max_draws=max_draws, random_state=seed)
+    cap = _POINTS_PER_PEAK / rtol if trial.policy.integrable else _DRAWS_PER_PEAK / rtol**2
+    return estimate_risk(trial, rtol=rtol, max_draws=int(cap), random_state=seed)

@@ -23,6 +23,9 @@ _CONTENDING = (CONTENDING, 0.9, 0.97, 0.99)
 _SCAN_LOOSENESS, _SCAN_HALVINGS = 30, 7
 #: Two states are on one peak if |h| and c·h agree to these relative tolerances.
 _SAME_BIAS, _SAME_COEF = 0.1, 0.3
+#: Halvings in the first climb and in later ones. The edge of a gate is met along h, so h gets
+#: many. In the other coordinates more would only chase the noise.
+_BIAS_HALVINGS, _OTHER_HALVINGS = (12, 8), (3, 1)
 #: The values of h that a climb tries around its start, as shares of |h|.
 _AROUND = 0.3 * np.array([-1, -1 / 4, -1 / 16, 0, 1 / 16, 1 / 4, 1])
 
@@ -63,7 +66,7 @@ def _scan(risk: CoarseRisk, effort: Effort) -> list[list[State]]:
     halfway = [(space.tau_max, side * space.c_max / 2, space.contamination) for side in (1, -1)]
     for index, (tau, c, zeta) in enumerate(dict.fromkeys([*edges, *halfway])):
         is_main = c == 0 and tau == space.tau_max
-        # Each other line gets a different share of the nodes, so together they are dense too.
+        # The other lines each take different nodes, so that together they try every h.
         chosen = _thinned(nodes, effort.stride if is_main else effort.side_stride, index)
         line, best = along(State(c, 0.0, tau, zeta), "h"), np.max([*risk.seen.values()], axis=0)
         tops = climb_line(risk, line, chosen, BOTH, tolerance, rounds=_SCAN_HALVINGS, rivals=best)
@@ -109,10 +112,8 @@ def _ascend(risk: CoarseRisk, state: State, figure: int, effort: Effort, depth: 
             nodes = np.union1d(_thinned(np.unique(nodes), effort.stride), start)
             if is_local and direction != "h":
                 nodes = nodes[max(np.searchsorted(nodes, start) - 1, 0) :][:3]
-            # The edge of a gate is met along h. Elsewhere more halving would chase the noise.
-            rounds = 3 if is_first else 1
-            if direction == "h":
-                rounds = 12 if is_first else 8
+            first, later = _BIAS_HALVINGS if direction == "h" else _OTHER_HALVINGS
+            rounds = first if is_first else later
             found = climb_line(risk, line, nodes, [figure], tolerance, rounds=rounds)
             if risk(found[0][0])[figure] > risk(state)[figure] * (1 + tolerance / 10):
                 state = found[0][0]

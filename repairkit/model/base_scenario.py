@@ -30,6 +30,23 @@ class BaseScenario(Sampler):
         What is measured.
     channels : dict of str to callable
         For each budget field that a policy may underspend, a metric that gives the draws spent.
+
+    See Also
+    --------
+    Scenario, VectorScenario : The models of one effect and of many.
+
+    Examples
+    --------
+    >>> @dataclass(frozen=True, kw_only=True)
+    ... class UnitNoise(BaseScenario):
+    ...     theta: float
+    ...     n_axes = 1
+    ...     def from_points(self, points):
+    ...         log = {"observational_coef": 0.0, "observational_se": 1.0}
+    ...         estimate = self.theta + points[0]
+    ...         return Evidence.from_fields(**log, experimental_coef=estimate, experimental_se=1), 0
+    >>> UnitNoise(theta=2).draw(500, np.random.default_rng(0)).shape
+    (500,)
     """
 
     budget_fields: ClassVar[tuple[str, ...]] = ()

@@ -26,6 +26,17 @@ class Bounds:
         identity and unlocks the rules that need Q.
     variance_bound : float, optional
         V*, an upper bound on the experimental noise variance.
+
+    See Also
+    --------
+    repairkit.minimax.worst_case : The largest risks over such a class.
+
+    Examples
+    --------
+    The bounds on τ, h and ζ imply one on V = τ + h² + ζ.
+
+    >>> Bounds(h_max=1, tau_max=2.5, contamination=0.25).variance_max
+    3.75
     """
 
     c_max: float | None = None

@@ -12,13 +12,13 @@ from repairkit.minimax.calibrated import Calibrated
 from repairkit.minimax.coarse_risk import BOTH, CoarseRisk
 from repairkit.minimax.equivalent_design import Design
 from repairkit.minimax.state_space import State, StateSpace
-from repairkit.minimax.tuning import Dial
+from repairkit.minimax.tuning import TuningRange
 from repairkit.minimax.worst_risk import MARGIN, WorstCase
 from repairkit.model.bounds import Bounds
 from repairkit.pipeline import RepairPipeline
 from repairkit.validation import MAX_COUNT, Array
 
-Counts = tuple[int, int, int]
+Budget = tuple[int, int, int]
 
 # These are choices, not derived. tests/planning holds the result to 1.5% of a closed form.
 #: Logs of the spend on each of the first two channels over the spend on the third. The optimum
@@ -61,11 +61,11 @@ class Allocator:
         pipeline: RepairPipeline,
         bounds: Bounds,
         prices: tuple[float, float, float],
-        least: Counts,
+        least: Budget,
         eta: float,
     ) -> None:
         self.bounds, self.prices, self.least, self.eta = bounds, prices, least, eta
-        self.dial = Dial(pipeline, None, 0.0, 0.0)
+        self.tuning = TuningRange(pipeline, None, 0.0, 0.0)
         for name, part in pipeline.get_params().items():
             if isinstance(part, Calibrated):
                 self._stand_in(name, part)
@@ -73,25 +73,25 @@ class Allocator:
         # Each state is kept with the k at which it was found, since peaks move like 1/√k.
         self._states = {(corner, 1), (corner._replace(h=1.5 * corner.tau**0.5), 1)}
         self._corrections = np.ones(2)
-        self._risks: dict[tuple[Counts, float], Array] = {}
+        self._risks: dict[tuple[Budget, float], Array] = {}
 
     def _stand_in(self, name: str, calibrated: Calibrated) -> None:
-        dial = calibrated.dial(Design(*_RICH_BUDGET, self.bounds))
-        pipeline = clone(self.dial.pipeline).set_params(**{name: dial.pipeline.learner})
-        param = dial.param and f"{name}__{dial.param}".removeprefix("learner__")
-        self.dial = dial._replace(pipeline=pipeline, param=param)
+        tuning = calibrated.tuning_range(Design(*_RICH_BUDGET, self.bounds))
+        pipeline = clone(self.tuning.pipeline).set_params(**{name: tuning.pipeline.learner})
+        param = tuning.param and f"{name}__{tuning.param}".removeprefix("learner__")
+        self.tuning = tuning._replace(pipeline=pipeline, param=param)
         # The calibration leaves a margin unused, and must find this much room at the chosen counts.
         self.eta = min(self.eta, (calibrated.eta or math.inf) * (1 - 3 * MARGIN))
 
     def rules(self, split: Array) -> RepairPipeline:
         """Return the pipeline, with the value that a split gives in place of a calibration."""
-        return self.dial.at(self.dial.value(split[2] * _POSITION_STEP))
+        return self.tuning.at(self.tuning.value(split[2] * _POSITION_STEP))
 
-    def cost(self, counts: Counts) -> float:
+    def cost(self, counts: Budget) -> float:
         """Return the price of some counts."""
         return sum(price * count for price, count in zip(self.prices, counts, strict=True))
 
-    def counts(self, cost: float, split: Array) -> Counts:
+    def counts(self, cost: float, split: Array) -> Budget:
         """Return what a sum buys. The change from rounding the diagnostics goes to the others."""
         spare = max(cost - self.cost(self.least), 0.0)
         shares = special.softmax([*split[:2], 0.0]).tolist()
@@ -115,9 +115,9 @@ class Allocator:
 
     def best_split(self, cost: float, previous: Array) -> Array:
         """Return the split of a sum with the least score."""
-        score, axes = partial(self.score, cost), 3 if self.dial.param else 2
+        score, axes = partial(self.score, cost), 3 if self.tuning.param else 2
         start = min([previous, *(np.append(at, previous[2]) for at in _STARTS)], key=score)
-        if self.dial.param:
+        if self.tuning.param:
             start = min([start, *(np.append(start[:2], at) for at in _POSITIONS)], key=score)
         options = {"xatol": 0.05, "fatol": 1e-3, "maxfev": 20 * axes**2}
         options["initial_simplex"] = start[:axes] + np.eye(axes + 1, axes, k=-1)

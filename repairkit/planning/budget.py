@@ -135,7 +135,7 @@ def plan_budget(
         is_met = worst.learning_mse <= allocator.eta and worst.assessment_mse <= wanted
         if is_met and worst.status != "unresolved":
             m, n, k = counts
-            tuned = worst_case(pipeline, m, n, k, bounds) if allocator.dial.param else worst
+            tuned = worst_case(pipeline, m, n, k, bounds) if allocator.tuning.param else worst
             if tuned.learning_mse <= allowance and tuned.assessment_mse <= wanted:
                 plans.append(Plan(m=m, n=n, k=k, cost=allocator.cost(counts), worst_case=tuned))
             if plans and abs(math.log(worst.assessment_mse + 1e-300) - predicted) < _AGREEMENT:

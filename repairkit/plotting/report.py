@@ -30,6 +30,17 @@ class ReportDisplay:
     ----------
     axes_, figure_ : list of Axes, Figure
         Where it was drawn: the coefficients, then the gain.
+
+    See Also
+    --------
+    ForestDisplay, CalibrationDisplay : The reports on many effects and on a model.
+
+    Examples
+    --------
+    >>> from repairkit import RepairPipeline, Scenario
+    >>> report = RepairPipeline().fit(Scenario(h=0.9, m=10**4, n=0, k=400), 0).assess()
+    >>> ReportDisplay.from_report(report).axes_[1].get_title("left").split(".")[0]
+    'Verdict: improved'
     """
 
     def __init__(self, report: Report) -> None:

@@ -23,6 +23,18 @@ class Policy(Sampler, Estimator, ABC):
         The number of coordinates that `from_points` takes, if the class offers it.
     scenario_ : Scenario
         The true state and the budget, after `fit`.
+
+    See Also
+    --------
+    AdaptiveCapped : Makes a policy from a rule that decides step by step.
+
+    Examples
+    --------
+    >>> class HalfTheDiagnostics(Policy):
+    ...     def draw(self, size, rng):
+    ...         return self.scenario_.replace(k=self.scenario_.k // 2).draw(size, rng)
+    >>> HalfTheDiagnostics().fit(Scenario(h=0.5, m=100, n=100, k=64)).sample().k
+    32.0
     """
 
     scenario_: Scenario

@@ -78,8 +78,8 @@ class BatchedRule:
         return order if before is None or self._agrees(history, order, before) else None
 
     def _agrees(self, history: History, order: Order, before: np.random.Generator) -> bool:
-        """Return whether some telling experiments get the same answers without the others."""
-        start, telling = before.bit_generator.state, _telling_experiments(history)
+        """Return whether a few experiments get the same answers without the others."""
+        start, checked = before.bit_generator.state, _experiments_to_check(history)
         is_deterministic = _state(history.rng) == _state(before)
 
         def ask(chosen: list[int]) -> Array:
@@ -89,12 +89,12 @@ class BatchedRule:
             )
 
         if is_deterministic:
-            together = _table(order)[:, telling]
-            alone = [ask([index])[:, 0] for index in telling]
+            together = _table(order)[:, checked]
+            alone = [ask([index])[:, 0] for index in checked]
         else:
             # Each must get the same coin both times, so it is asked among copies of itself.
-            together = ask(telling)
-            alone = [ask([index] * len(telling))[:, at] for at, index in enumerate(telling)]
+            together = ask(checked)
+            alone = [ask([index] * len(checked))[:, at] for at, index in enumerate(checked)]
             ask([0])
             if _state(before) == _state(history.rng):
                 # One experiment used as much randomness as all did, so they shared a coin.
@@ -133,7 +133,7 @@ def _table(order: Order) -> Array:
     return np.array([*order.counts, order.dose])
 
 
-def _telling_experiments(history: History) -> list[int]:
+def _experiments_to_check(history: History) -> list[int]:
     """Return those with extreme M − b and V̂ − τ̂, and two that change with the step."""
     with np.errstate(invalid="ignore"):
         gap = history.experimental_variance - history.observational_variance

@@ -6,7 +6,7 @@ import pytest
 
 from repairkit import Evaluator, RepairPipeline, Results
 from repairkit.assessors import PlugIn
-from repairkit.evaluation.results.publication import HTML, LATEX, Estimate
+from repairkit.evaluation.results.markup import HTML, LATEX, Estimate
 
 NAME = r"[a_b] 5% & $1 <i>\x"
 

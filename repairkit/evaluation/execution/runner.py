@@ -8,7 +8,7 @@ from repairkit.evaluation.execution.cache import Cache
 from repairkit.evaluation.execution.measure import Options, Task, measure, prepare
 from repairkit.evaluation.execution.outcome import NOT_RUN, Outcome
 from repairkit.evaluation.execution.parcel import Parcel
-from repairkit.evaluation.execution.workers import Order, Workers
+from repairkit.evaluation.execution.workers import Workers, WorkOrder
 from repairkit.evaluation.grid.workload import Job, Workload, number_alike
 from repairkit.learners import Learner
 
@@ -72,8 +72,8 @@ class Runner:
             else:
                 self._ready += [first, *others]
 
-    def _orders(self) -> Iterator[Order[Job]]:
-        """Yield work. Prepared learners are not cached, so their jobs go before more preparing."""
+    def _orders(self) -> Iterator[WorkOrder[Job]]:
+        """Yield work. Measuring goes first, since a stopped run keeps cells but loses learners."""
         while self._ready or self._unprepared:
             if self._ready:
                 # Chunks shrink with the queue, so that the workers finish together.
@@ -83,7 +83,7 @@ class Runner:
             else:
                 yield self._order(prepare, [self._unprepared.popleft()])
 
-    def _order(self, step: Callable[..., Iterator[object]], jobs: list[Job]) -> Order[Job]:
+    def _order(self, step: Callable[..., Iterator[object]], jobs: list[Job]) -> WorkOrder[Job]:
         situations = [self._workload.situations[job.situation] for job in jobs]
         parcel = Parcel(situations, self._workers.are_remote)
         return jobs, step, ([self._task(job) for job in jobs], parcel, self._options)

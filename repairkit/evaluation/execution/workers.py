@@ -25,7 +25,7 @@ from repairkit.threads import one_thread
 
 Key = TypeVar("Key")
 #: Some keys, and a function with its arguments. It yields a result for each key in turn.
-Order: TypeAlias = tuple[list[Key], Callable[..., Iterator[Any]], tuple[Any, ...]]
+WorkOrder: TypeAlias = tuple[list[Key], Callable[..., Iterator[Any]], tuple[Any, ...]]
 #: A worker hands back what it has finished after this long, so that a kill loses no more.
 _CHUNK_SECONDS = 0.25
 
@@ -44,7 +44,7 @@ class Workers:
         # A cluster may have no workers yet, and joblib then waits for them.
         self.count, self.are_remote, self._n_jobs = max(count, 1), count != 1, n_jobs
 
-    def run(self, orders: Iterator[Order[Key]], receive: Callable[[Key, Any], None]) -> None:
+    def run(self, orders: Iterator[WorkOrder[Key]], receive: Callable[[Key, Any], None]) -> None:
         """Pass on each result, or `NOT_RUN`. Orders are drawn only as workers come free."""
         if not self.are_remote:
             for keys, step, arguments in orders:
@@ -86,7 +86,8 @@ def _start_worker(
 ) -> None:
     """Make a worker end with its parent, and run the user's own initializer if there is one.
 
-    joblib reuses workers only while these arguments stay the same, so none outlasts an edit.
+    ``source_times`` is not read. joblib restarts its workers when these arguments change, so it
+    makes them import an edited module afresh.
     """
 
     def watch() -> None:

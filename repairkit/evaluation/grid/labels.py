@@ -28,7 +28,7 @@ class Labels:
         self._numbers: dict[tuple[str, str], dict[Hashable, int]] = defaultdict(dict)
 
     def of(self, key: str, value: object, text: str = "") -> Label:
-        """Return a number as it is, and anything else as one line of text: its own, or this."""
+        """Return a number as it is, and anything else as one line: ``text``, or its description."""
         value = value.item() if isinstance(value, np.generic) else value
         if value is None or isinstance(value, int | float):
             return value

@@ -60,7 +60,7 @@ class Workload:
             values = {key: labels.of(key, value) for key, value in given.items()}
             state = tuple(values[key] for key in fields)
             at, _ = situations.setdefault(state, (len(situations), situation))
-            choice = _spelling(values, [*pipeline_keys, "eta"])
+            choice = _exact_key(values, [*pipeline_keys, "eta"])
             if choice not in settings:
                 settings[choice] = [self._add(*each, cell, values) for each in pipelines.items()]
             for name, position, ignored in settings[choice]:
@@ -81,15 +81,15 @@ class Workload:
         """Configure a pipeline for a cell. Return its name, its position and the keys it lacks."""
         params = {key: value for key, value in cell.items() if is_pipeline_key(key)}
         pipeline, taken = _configure(given, params, cell.get("eta"))
-        setting = name, _spelling(values, taken)
+        setting = name, _exact_key(values, taken)
         position = self._positions.setdefault(setting, len(self.pipelines))
         if position == len(self.pipelines):
             self.pipelines.append(pipeline)
         return name, position, params.keys() - taken
 
 
-def _spelling(values: dict[str, Label], keys: Iterable[str]) -> Hashable:
-    """Return a key that tells 1, 1.0 and True apart, as a parameter may."""
+def _exact_key(values: dict[str, Label], keys: Iterable[str]) -> Hashable:
+    """Return a key that tells 1, 1.0 and True apart, since a rule may treat them differently."""
     return frozenset((key, repr(values[key])) for key in keys if key in values)
 
 

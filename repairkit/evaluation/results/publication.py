@@ -1,85 +1,18 @@
 """A table for print: figure ± standard error, as a Styler for HTML and LaTeX."""
 
-import html
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from decimal import ROUND_CEILING, Decimal
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import pandas as pd
 from pandas.io.formats.style import Styler
 
-from repairkit.evaluation.execution.outcome import RANKED
 from repairkit.evaluation.grid.keys import is_pipeline_key
 from repairkit.evaluation.grid.labels import Label
+from repairkit.evaluation.results.markup import HTML, LATEX, MOST_DIGITS, Estimate, Markup
 from repairkit.evaluation.results.records import Record, Records
 from repairkit.validation import check_choice
-
-#: No more digits of a figure are shown, however small its error.
-_MOST_DIGITS = 4
-#: Figures of these powers of ten are written out, and others get an exponent.
-_PLAIN_POWERS = range(-3, _MOST_DIGITS)
-_LATEX_TEXT = str.maketrans(
-    {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    # A row that starts with one of these would be read as an argument of the \\ before it.
-    | {"[": "{[}", "]": "{]}", "*": "{*}"}
-)
-
-
-class Markup(NamedTuple):
-    """How one language writes text, mathematics, figure ± error and a power of ten."""
-
-    text: Callable[[str], str]
-    math: Callable[[str], str]
-    estimate: str
-    scaled: str
-
-
-HTML = Markup(
-    html.escape, lambda tex: rf"\({html.escape(tex)}\)", "{} ± {}", "({} ± {}) × 10<sup>{}</sup>"
-)
-LATEX = Markup(
-    lambda text: text.translate(_LATEX_TEXT),
-    "${}$".format,
-    r"${} \pm {}$",
-    r"$({} \pm {}) \times 10^{{{}}}$",
-)
-
-
-class Estimate(float):
-    """A figure that knows its error and status. As a float, it can be highlighted."""
-
-    se: float
-    status: str
-
-    @classmethod
-    def of(cls, value: float, se: float, status: str) -> Self:
-        """Return a figure, or NaN for one that must not be relied on."""
-        estimate = cls(value if status in RANKED else math.nan)
-        estimate.se, estimate.status = se, status
-        return estimate
-
-    def write(self, markup: Markup) -> str:
-        """Round to the error's first digit. The error is rounded up, so it never shows as 0."""
-        if self.status not in RANKED:
-            return markup.text(self.status)
-        remark = "" if self.status == "ok" else markup.text(f" ({self.status})")
-        if self == self.se == 0:
-            return "0" + remark
-        if not math.isfinite(self + self.se):
-            return markup.math(f"{self:g}".replace("inf", r"\infty")) + remark
-        power = math.floor(math.log10(max(abs(self), self.se)))
-        last_place = power - _MOST_DIGITS + 1
-        if self.se:
-            last_place = max(last_place, math.floor(math.log10(self.se)))
-        shift = 0 if power in _PLAIN_POWERS else power
-        step = Decimal(1).scaleb(last_place - shift)
-        value, se = (Decimal(str(float(each))).scaleb(-shift) for each in (self, self.se))
-        texts = f"{value.quantize(step):f}", f"{se.quantize(step, ROUND_CEILING):f}"
-        return (markup.scaled if shift else markup.estimate).format(*texts, shift) + remark
 
 
 class RiskTable(Styler):
@@ -128,8 +61,8 @@ def publication_table(
     across = [across] if isinstance(across, str) else across
     for key in across:
         check_choice("across", key, keys)
-    heads = _telling_texts(rows, across)
-    stubs = _telling_texts(rows, [key for key in keys if key not in across])
+    heads = _informative_labels(rows, across)
+    stubs = _informative_labels(rows, [key for key in keys if key not in across])
     cells: dict[tuple[str, ...], dict[tuple[str, ...], Estimate]] = {}
     for figure in figures or [records.layout.named("assessment")]:
         check_choice("figure", figure, records.layout.roles)
@@ -150,17 +83,16 @@ def publication_table(
     return _written_in(HTML, RiskTable(frame))
 
 
-def _telling_texts(rows: Sequence[Record], keys: Sequence[str]) -> dict[str, list[str]]:
-    """Return the labels of the keys that the earlier ones do not settle, and at least one."""
+def _informative_labels(rows: Sequence[Record], keys: Sequence[str]) -> dict[str, list[str]]:
+    """Return the labels of the keys that tell rows apart, and of one key if none does."""
     texts = {
         key: _written([row.name if key == "pipeline" else row.values.get(key, "") for row in rows])
         for key in keys
     }
     kept: dict[str, list[str]] = {}
     for key, column in texts.items():
-        if len(set(zip(column, *kept.values(), strict=True))) > max(
-            len(set(zip(*kept.values(), strict=True))), 1
-        ):
+        told_apart = len(set(zip(*kept.values(), strict=True))) or 1
+        if len(set(zip(column, *kept.values(), strict=True))) > told_apart:
             kept[key] = column
     return kept or dict(list(texts.items())[:1]) or {"": [""] * len(rows)}
 
@@ -169,6 +101,6 @@ def _written(values: list[Label]) -> list[str]:
     """Write numbers with the fewest digits that keep the different ones apart."""
     reals = {value for value in values if isinstance(value, float)}
     digits = next(
-        n for n in range(_MOST_DIGITS, 18) if len({f"{at:.{n}g}" for at in reals}) == len(reals)
+        n for n in range(MOST_DIGITS, 18) if len({f"{at:.{n}g}" for at in reals}) == len(reals)
     )
     return [f"{value:.{digits}g}" if isinstance(value, float) else str(value) for value in values]

@@ -133,7 +133,7 @@ def _traits(pipeline: RepairPipeline, labels: Labels) -> tuple[float | None, str
 
 
 def _positive(value: object) -> float | None:
-    """Return a parameter if it is a positive number. The cell itself reports any other."""
+    """Return a parameter if it is a positive number. Any other value fails its cell."""
     if isinstance(value, int | float | np.integer | np.floating) and 0 < value < np.inf:
         return float(value)
     return None

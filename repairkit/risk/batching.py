@@ -32,7 +32,7 @@ _PROBE_DRAWS, _SPOT_CHECKS = 256, 4
 _CHECKS_PER_BATCH = {Suspicion.SLIGHT: 3, Suspicion.STRONG: 24}
 #: The probe's spreads, in standard deviations. Risks turn on typical data and on the far tails.
 _SPREADS = np.resize([1.0, 30.0, 1.0, 3.0, 1.0, 10.0, 2.0, 100.0], _PROBE_DRAWS)
-#: Rules under no suspicion that have passed the probe. Another budget cannot change that.
+#: The cases that have passed the probe, which need not be tried again.
 _CLEARED: set[object] = set()
 
 
@@ -69,10 +69,13 @@ def _probe_evidence(policy: Policy) -> Evidence:
 def probe_rule(rule: object, respond: Respond, policy: Policy) -> Batching:
     """Return how a rule must be run under a fitted policy. Refuse one with no fixed answers."""
     reach = Fingerprint(rule)
-    case = reach.key, type(policy), policy.integrable, type(policy.scenario_)
+    suspicion, scenario = suspicion_of(reach), policy.scenario_
+    # Only a rule that branches can act otherwise at another budget.
+    budget = scenario.budget if suspicion else None
+    case = reach.key, type(policy), policy.integrable, type(scenario), budget
     if case in _CLEARED:
-        return Batching()
-    probe, sources, suspicion = _probe_evidence(policy), RandomSources(reach), suspicion_of(reach)
+        return Batching(suspicion=suspicion)
+    probe, sources = _probe_evidence(policy), RandomSources(reach)
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         batch = None if suspicion is Suspicion.STRONG else _attempt(respond, probe)
         count = _PROBE_DRAWS if batch is None else _SPOT_CHECKS
@@ -87,7 +90,7 @@ def probe_rule(rule: object, respond: Respond, policy: Policy) -> Batching:
             "risk. To randomise a rule, declare n_random = 1 on it and call "
             "evidence.random_normal()."
         )
-    if agrees and chosen and not suspicion:
+    if agrees and chosen and suspicion < Suspicion.STRONG:
         _CLEARED.add(case)
     return Batching(suspicion=suspicion) if agrees else _one_by_one(rule)
 

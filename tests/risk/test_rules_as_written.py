@@ -215,6 +215,13 @@ def test_other_randomness_is_refused(repair):
         measure(FunctionLearner(repair))
 
 
+def test_passing_at_one_budget_does_not_clear_a_rule_that_branches_on_it():
+    rule = FunctionLearner(lambda e: e.reference + (stats.norm.rvs() if e.k < 20 else 0))
+    assert measure(rule)["learning_mse"] == pytest.approx(0.25, rel=1e-3)
+    with pytest.raises(ValueError, match="random_normal"):
+        measure(rule, scenario=STATE.replace(k=16))
+
+
 class FirstHalf(Learner):
     """The mean of a random half of the experiment, given the mean of all of it."""
 

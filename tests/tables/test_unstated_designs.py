@@ -215,3 +215,21 @@ def test_random_doses_in_tiny_strata_give_the_mean_effect(size):
     evidence = fit(None, rows, covariates=[], strata="stratum")
     assert evidence.experimental_se < 0.08
     assert evidence.experimental_coef == pytest.approx(2, abs=3 * evidence.experimental_se)
+
+
+def test_clusters_that_were_not_randomised_as_wholes_leave_the_strata_alone():
+    rng = np.random.default_rng(0)
+    rows = crossed(rng, 2000, (0.53, 0.47)).assign(code=np.arange(2000) % 50)
+    rows["site"] = rng.integers(20, size=2000)
+    for covariates in (["left", "right"], ["code"]):
+        found = fit(None, rows, covariates=covariates, cluster="site").experimental_coef
+        assert found == pytest.approx(mean_difference(rows, covariates, rows), abs=0.01)
+
+
+def test_a_population_of_a_few_people_is_reached_from_all_rows():
+    rng = np.random.default_rng(0)
+    months, (left, right) = rng.integers(90, size=1500), rng.random((2, 1500)) < 0.5
+    rows = table(rng, rng.random(1500) < 0.5, 1 + months / 50, months=months, a=left, b=right)
+    evidence = fit(None, rows, population=rows[:2])
+    assert evidence.experimental_se < 0.3
+    assert covers(evidence, 1 + months[:2].mean() / 50)

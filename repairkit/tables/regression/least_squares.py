@@ -13,8 +13,8 @@ from repairkit.tables.regression.matrix import DenseColumns
 from repairkit.tables.regression.specification import Indices, Rows, Specification
 from repairkit.validation import Array
 
-#: A block of this many numbers stays in the processor's cache.
-_BLOCK_CELLS = 98304
+#: A block of this many numbers stays in the processor's cache. Larger ones gained 2% at most.
+_BLOCK_CELLS = 147456
 #: The most numbers in a block's basis, which many categorical levels make tall.
 _BASIS_CELLS = 2**20
 #: Below this eigenvalue of the correlations, cross-products lose digits and QR takes over.

@@ -1,6 +1,7 @@
 """How many independent units each arm has, overall and in each level."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,17 @@ from numpy.typing import NDArray
 from repairkit.tables.reading import Sample
 from repairkit.tables.reading.column import Column
 from repairkit.tables.regression.specification import Indices
+from repairkit.tables.standardising.copies import is_fixed_by
 
 #: A first count looks at this many times the rows that would do if all cells were equal.
 _SPARE = 8
+
+
+def as_drawn(sample: Sample) -> Sample:
+    """Return the sample without its clusters, unless they got their doses as wholes."""
+    if sample.cluster and sample.randomised and not is_fixed_by(sample.randomised, sample.cluster):
+        return replace(sample, cluster=None)
+    return sample
 
 
 class Arms:

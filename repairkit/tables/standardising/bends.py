@@ -7,8 +7,6 @@ from repairkit.tables.regression import Term
 from repairkit.tables.standardising.compared import MAX_SHIFTED, Compared
 from repairkit.validation import Array
 
-#: A covariate differs if its mean or its square's does by this many standard errors.
-_DIFFERENT_Z = 3.5
 #: The lines may bend at these quantiles of the population, with enough rows on both sides.
 _KNOTS, _ROWS_BEYOND = (0.1, 0.35, 0.65, 0.9), 60
 
@@ -17,7 +15,8 @@ def find_bends(compared: Compared) -> list[tuple[Column, Column]]:
     """Return each bend on the sample's rows and on the population's: none, unless they differ."""
     places = {term: span.start for term, span in compared.spans.items() if term.levels is None}
     scores, n_rows, bends = _differences(compared), compared.sample.n_rows, []
-    differing = [term for term, at in places.items() if scores[at] > _DIFFERENT_Z**2]
+    least = compared.least_difference(2 * len(places))
+    differing = [term for term, at in places.items() if scores[at] > least]
     for term in sorted(differing, key=lambda term: -scores[places[term]])[:MAX_SHIFTED]:
         own, other = compared.own[places[term]], compared.other[places[term]]
         knots = np.quantile(other, _KNOTS, weights=compared.other_shares, method="inverted_cdf")

@@ -17,7 +17,7 @@ from repairkit.tables.reading import Sample
 from repairkit.tables.reading.column import Column
 from repairkit.tables.reading.design_columns import as_labels
 from repairkit.tables.regression.specification import spaced_rows
-from repairkit.tables.standardising.arms import Arms
+from repairkit.tables.standardising.arms import Arms, as_drawn
 from repairkit.tables.standardising.copies import without_copies
 from repairkit.tables.standardising.grouping import match_levels
 from repairkit.tables.standardising.interactions import indicators, side_by_side, triple_imbalances
@@ -48,8 +48,9 @@ def crossed_covariates(
     discrete = [at for at in covariates if at.n_levels > 1 and at.name in population.columns]
     if len(discrete) < 2 or (sample.states_chances and population.is_of(sample)):
         return []
-    smaller_arm = Arms(sample).smaller(_PER_ARM * _MAX_CELLS)
-    room = min(sample.n_units // _UNITS_PER_CELL, smaller_arm // _PER_ARM, _MAX_CELLS)
+    drawn = as_drawn(sample)
+    smaller_arm = Arms(drawn).smaller(_PER_ARM * _MAX_CELLS)
+    room = min(drawn.n_units // _UNITS_PER_CELL, smaller_arm // _PER_ARM, _MAX_CELLS)
     if population.sample:
         room = min(room, population.n_rows // _PER_ARM)
     discrete = [

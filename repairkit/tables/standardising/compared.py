@@ -1,6 +1,7 @@
 """The terms of an effect on some rows of a sample and of a population, side by side."""
 
 import numpy as np
+from scipy import special
 
 from repairkit.tables.reading import Sample
 from repairkit.tables.regression import Term
@@ -10,6 +11,9 @@ from repairkit.validation import Array
 
 #: At most so many covariates get bends, or products for their own shifts.
 MAX_SHIFTED = 4
+#: How often like tables are taken to differ, in a family of comparisons. That costs only a few
+#: terms. An experiment's is lax, since the differences that passed at 5% were covered 92%.
+_FALSE_ALARM_RATE, _LOG_FALSE_ALARM_RATE = 0.15, 0.005
 #: The rows compared: at most so many, and of a sample so many for each of a sampled population's.
 _MOST_ROWS, _LEAST_ROWS, _ROWS_PER_MEMBER = 16384, 2048, 4
 
@@ -45,6 +49,12 @@ class Compared:
         ours, theirs = (float(at @ at) for at in (self.own_shares, self.other_shares))
         # A given population is exact, however few rows describe it.
         self.noise = ours + (theirs if population.sample else min(theirs, ours))
+
+    def least_difference(self, n_comparisons: int) -> float:
+        """Return the z² from which one of so many comparisons counts as a difference."""
+        is_experiment = self.sample.name == "experimental"
+        rate = _FALSE_ALARM_RATE if is_experiment else _LOG_FALSE_ALARM_RATE
+        return float(special.chdtri(1, rate / max(n_comparisons, 1)))
 
 
 def _load(terms: list[Term], table: Population, most: int) -> tuple[Array, Array]:

@@ -5,8 +5,9 @@ from collections.abc import Hashable
 import numpy as np
 
 from repairkit.tables.reading.column import Column
-from repairkit.tables.standardising.grouping import FEW_LEVELS
 
+#: Each effect of a level is a dense column. Past this many levels, weights are faster.
+FEW_LEVELS = 32
 #: So many rows are enough to tell most columns apart.
 _FIRST_ROWS = 256
 #: A column of which the others leave less than this share counts as a copy.

@@ -20,7 +20,7 @@ _FEW_CODES = 60
 _MAX_FURTHER = 100
 #: Each added coefficient needs this many units. A balanced experiment's estimate then moves by
 #: under a third of its standard error. The first few, which strata need, come cheaper.
-_UNITS_PER_LEVEL, _UNITS_PER_FIRST_LEVEL, _FIRST_LEVELS = 12, 10, 8
+_UNITS_PER_LEVEL, _UNITS_PER_FIRST_LEVEL, _FIRST_LEVELS = 15, 10, 8
 #: Past those, each also needs this many in the smaller arm.
 _PER_ARM = 5
 #: In a sorted table, values repeat within so many first rows or not at all.
@@ -49,11 +49,11 @@ def with_codes_as_levels(sample: Sample, population_rows: int = 0) -> list[Colum
     largest = max((column.n_levels for column in covariates), default=0)
     added, further, recoded = 0, 0, {}
     for column in sorted(candidates, key=lambda column: (column.n_levels, str(column.name))):
-        units = sample.n_units if _describes_clusters(column, sample) else sample.n_rows
+        counted = sample if _describes_clusters(column, sample) else replace(sample, cluster=None)
         more, beside = column.n_levels - 2, max(min(column.n_levels, largest) - 2, 0)
-        room = _affordable(units)
+        room = _affordable(counted.n_units)
         if added + more > _FIRST_LEVELS and sample.randomised:
-            room = min(room, Arms(sample).smaller(_PER_ARM * (added + more)) // _PER_ARM)
+            room = min(room, Arms(counted).smaller(_PER_ARM * (added + more)) // _PER_ARM)
         if added + more <= room and further + beside <= _MAX_FURTHER:
             added, further, largest = added + more, further + beside, max(largest, column.n_levels)
             recoded[column.name] = column

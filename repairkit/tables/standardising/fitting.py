@@ -14,14 +14,17 @@ from repairkit.tables.regression import Fit, fit_regression
 from repairkit.tables.standardising.bends import find_bends
 from repairkit.tables.standardising.cells import Cells, crossed_covariates
 from repairkit.tables.standardising.compared import Compared
-from repairkit.tables.standardising.covariates import with_codes_as_levels
-from repairkit.tables.standardising.imbalance import LEAST_UNITS, Allowance, Imbalance
+from repairkit.tables.standardising.copies import FEW_LEVELS
+from repairkit.tables.standardising.covariates import with_codes_as_levels, with_strata
+from repairkit.tables.standardising.imbalance import Allowance, Imbalance
 from repairkit.tables.standardising.plan import Standardisation
 from repairkit.tables.standardising.population import Population
 from repairkit.tables.standardising.products import find_products
 
 #: At most so many imbalances of an experiment are adjusted for. Its error allows for any others.
 _MAX_REFITS = 3
+#: With fewer degrees of freedom, and fewer than one for so many units, a fit rests on a few rows.
+_FEW_DOF = 10
 #: A large log is tried for bends on about this many rows, and a straight one gets them this often.
 _TRIAL_ROWS, _FALSE_BEND_RATE = 100_000, 0.02
 
@@ -39,14 +42,20 @@ def fit_standardised(sample: Sample, population: Population) -> Fitted | None:
     covariates = with_codes_as_levels(sample, population.n_rows)
     cells = crossed_covariates(sample, covariates, population)
     fitted = _fit(sample, covariates, cells, population)
-    if cells and not fitted:
-        fitted, cells = _fit(sample, covariates, [], population), []
-    if not fitted or sample.states_chances or sample.n_units < LEAST_UNITS:
-        return fitted
+    if not fitted or (_rests_on_few_rows(fitted.fit) and not population.is_of(sample)):
+        # Few rows may share all their levels with a narrow population. A sum of terms uses all.
+        as_read = {column.name: column for column in with_strata(sample)}
+        plainer = [as_read[at.name] if at.n_levels > FEW_LEVELS else at for at in covariates]
+        other = _fit(sample, plainer, [], population) if cells or plainer != covariates else None
+        if not fitted or (other and _is_steadier(other, fitted)):
+            fitted, covariates, cells = other, plainer, []
+    if not fitted:
+        return None
     imbalance = Imbalance(sample, covariates, population, fitted.fit)
     # A log's chances follow nearly everything, so it gets the allowance alone.
     for _ in range(_MAX_REFITS if sample.name == "experimental" else 0):
-        found = imbalance.evident_cells()
+        split = imbalance.evident_split()
+        found = split.as_cells(sample, population) if split else None
         refitted = _fit(sample, covariates, [*cells, found], population) if found else None
         if not (found and refitted) or refitted.plan.gaps != fitted.plan.gaps:
             break
@@ -61,8 +70,20 @@ def _fit(
     for plan in _plans(sample, covariates, cells, population):
         # Counts cannot foresee every way in which an interaction is not identified.
         with suppress(ValueError):
-            return Fitted(plan, fit_regression(plan.specification))
+            fit = fit_regression(plan.specification)
+            # The interval rests on the experiment, which keeps its bends at any cost in width.
+            is_bent = len(plan.population.columns) > len(population.columns)
+            if sample.name == "experimental" or not (is_bent and _rests_on_few_rows(fit)):
+                return Fitted(plan, fit)
     return None
+
+
+def _rests_on_few_rows(fit: Fit) -> bool:
+    return fit.dof < min(_FEW_DOF, fit.n_units / _FEW_DOF)
+
+
+def _is_steadier(one: Fitted, other: Fitted) -> bool:
+    return one.fit.dof > 2 * other.fit.dof and one.plan.gaps == other.plan.gaps
 
 
 def _plans(

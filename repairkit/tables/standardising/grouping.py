@@ -14,10 +14,10 @@ from repairkit.validation import Array
 
 #: An effect of its own needs this many units in each arm.
 UNITS_PER_EFFECT = 10
-#: Each effect of a level is a dense column. Past this many levels, weights are faster.
-FEW_LEVELS = 32
 #: The weight of a level that the population lacks. It is not 0, so that every level can be fitted.
 _ABSENT = 1e-8
+#: Where one arm has only such weights, a level's sum of squares may cancel to this share of itself.
+_ROUNDING = 1e-12
 
 
 class Grouping:
@@ -75,9 +75,8 @@ class Grouping:
         codes, centred = self.column.values, np.subtract(doses, doses[0], dtype=float)
         weighted = centred if weights is None else centred * weights
         totals = np.bincount(codes, weights)
-        squares = (
-            np.bincount(codes, weighted * centred) - np.bincount(codes, weighted) ** 2 / totals
-        )
+        raw = np.bincount(codes, weighted * centred)
+        squares = np.maximum(raw - np.bincount(codes, weighted) ** 2 / totals, _ROUNDING * raw)
         shares, squares = shares[is_shared], squares[is_shared]
         if self._arms.is_treated is None:
             draws = self._arms.draws(self.column, LEAST_DOSES)

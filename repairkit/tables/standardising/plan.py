@@ -5,7 +5,7 @@ outcomes play no part in any choice here.
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +17,11 @@ from repairkit.tables.regression import Specification, Term
 from repairkit.tables.standardising.arms import Arms
 from repairkit.tables.standardising.cells import Cells
 from repairkit.tables.standardising.common_effect import plain_specification
-from repairkit.tables.standardising.copies import numeric_rank, without_copies
+from repairkit.tables.standardising.copies import FEW_LEVELS, numeric_rank, without_copies
 from repairkit.tables.standardising.covariates import exact_offsets
-from repairkit.tables.standardising.grouping import FEW_LEVELS, UNITS_PER_EFFECT, Grouping
+from repairkit.tables.standardising.grouping import UNITS_PER_EFFECT, Grouping
 from repairkit.tables.standardising.population import NEGLIGIBLE_SHARE, Population
+from repairkit.validation import Array
 
 #: Each effect of a level is a dense column. Past this many, weights do the same work faster.
 _MAX_LEVEL_COLUMNS = 64
@@ -34,8 +35,13 @@ _UNITS_FOR_OWN_SLOPES = 35
 _CHANCE_UNITS, _LARGEST_GAP = 5, 0.15
 #: Levels that lack an arm this much more often than chance would have it do so by design.
 _BY_DESIGN = 1.5
+#: One of many cells is rare up to this many times an even share.
+_ORDINARY_CELLS = 3
 #: With so many units in each arm, no count above is a limit.
 _PLENTY = 2000
+
+
+_Kind = Literal["labels", "numbers", "cells"]
 
 
 class _Match(NamedTuple):
@@ -95,9 +101,8 @@ class Standardisation:
         self._numeric = [at for at in covariates if at.labels is None]
         # Levels go first, since they may narrow the population on which all terms are centred.
         matches = self._match_levels([at for at in covariates if at.labels is not None])
-        for own, other, _ in cells if not self.gaps else ():
-            match = self._match(Grouping(own, self._arms), other, is_reached=True)
-            matches[:0] = [match._replace(may_have_own_effects=False)] if match else []
+        for each in cells if not self.gaps else ():
+            matches = self._with_cells(matches, each)
         self._add_levels(matches)
         self._add_slopes([at for at in self._numeric if at.name not in self.absent], with_slopes)
         if self._unaffordable:
@@ -124,20 +129,31 @@ class Standardisation:
                 matches.append(match)
         return matches
 
+    def _with_cells(self, matches: list[_Match], cells: Cells) -> list[_Match]:
+        """Put cells first. If each can have an effect, those replace their covariates' own."""
+        match = self._match(Grouping(cells.own, self._arms), cells.other, "cells")
+        if match is None:
+            return matches
+        n_own, most = len(match.grouping.own_levels()), self._units // UNITS_PER_EFFECT
+        # Weights are faster than effects, and cost a little precision, which a log can spare.
+        if (
+            self._is_experiment
+            and match.may_have_own_effects
+            and cells.own.n_levels - 1 == n_own <= min(most, FEW_LEVELS - 1)
+        ):
+            return [match, *(at for at in matches if at.grouping.column.name not in cells.names)]
+        return [match._replace(may_have_own_effects=False), *matches]
+
     def _match_covariate(self, column: Column, other: Column) -> _Match | None:
         numbers = [at for at in self._sample.covariates if at.name == column.name and not at.labels]
         is_number = bool(numbers) and other.labels is None
         own = column if self.population.sample is self._sample else other
-        match = self._match(Grouping(column, self._arms), own, is_reached=is_number)
+        match = self._match(Grouping(column, self._arms), own, "numbers" if is_number else "labels")
         if is_number and match and (column.n_levels > FEW_LEVELS or not match.may_have_own_effects):
             self._numeric += numbers
         return match
 
-    def _match(self, grouping: Grouping, other: Column, *, is_reached: bool) -> _Match | None:
-        """Match some levels to the population's.
-
-        ``is_reached`` says that other terms reach rare levels, as a slope does for a quantity.
-        """
+    def _match(self, grouping: Grouping, other: Column, kind: _Kind) -> _Match | None:
         column, population = grouping.column, self.population
         codes = grouping.codes_of(other)
         is_inside = codes < column.n_levels
@@ -146,12 +162,7 @@ class Standardisation:
             return _Match(grouping, codes, may_have_own_effects=True)
         lacking = as_labels(other)
         shares = population.within(~is_inside).shares(lacking.values, lacking.n_levels) * missed
-        are_rare = shares.max() <= self._tolerance
-        if self._is_own and self._is_experiment:
-            are_rare &= missed <= _BY_DESIGN * grouping.lacking_by_chance() + self._tolerance
-        is_few = column.n_levels <= FEW_LEVELS and not isinstance(column.name, tuple)
-        is_slight = is_few and (missed <= NEGLIGIBLE_SHARE or np.count_nonzero(shares) == 1)
-        if is_reached and are_rare and not is_slight:
+        if self._are_reached(grouping, shares, kind):
             return _Match(grouping, codes)
         if missed > (1 - 1e-9 if self._is_own and self._is_experiment else self._tolerance):
             labels = quote([(lacking.labels or [])[code] for code in np.flatnonzero(shares)])
@@ -163,6 +174,21 @@ class Standardisation:
         self.population = population.within(is_inside)
         self.narrowed.append(column.name)
         return _Match(grouping, codes, may_have_own_effects=True)
+
+    def _are_reached(self, grouping: Grouping, shares: Array, kind: _Kind) -> bool:
+        """Return whether other terms may speak for some levels that lack an arm.
+
+        A slope does for several rare values of a quantity, and the covariates do for rare cells.
+        """
+        n_levels, missed, rare = grouping.column.n_levels, shares.sum(), self._tolerance
+        if n_levels > FEW_LEVELS:
+            rare += _ORDINARY_CELLS / n_levels if kind == "cells" else 0
+        elif kind == "numbers" and (missed <= NEGLIGIBLE_SHARE or np.count_nonzero(shares) == 1):
+            return False
+        if kind == "labels" or shares.max() > rare:
+            return False
+        by_chance = _BY_DESIGN * grouping.lacking_by_chance() + self._tolerance
+        return bool(missed <= by_chance or not (self._is_own and self._is_experiment))
 
     def _add_levels(self, matches: list[_Match]) -> None:
         room = min(self._units // UNITS_PER_EFFECT, _MAX_LEVEL_COLUMNS)

@@ -18,10 +18,8 @@ from repairkit.tables.standardising.compared import MAX_SHIFTED, Compared
 from repairkit.tables.standardising.interactions import pair_imbalances
 from repairkit.validation import Array
 
-#: How often a covariate that does not differ is taken to. It matches the test for bends.
+#: How often a covariate that does not differ is taken to.
 _FALSE_SHIFT_RATE = 5e-4
-#: The same for all pairs together. It is laxer in an experiment, on which the interval rests.
-_FALSE_PAIR_RATE, _FALSE_LOG_PAIR_RATE = 0.05, 0.005
 #: At most so many products stand for pairs that go together differently.
 _MAX_JOINT = 6
 
@@ -89,8 +87,7 @@ def _joint(compared: Compared, crossed: set[Hashable]) -> list[tuple[_Line, _Lin
         [-1 if term.column.name in crossed else compared.spans[term].start for term, _ in places]
     )
     ones, others = np.nonzero(owners[:, None] < owners)
-    rate = _FALSE_PAIR_RATE if compared.sample.name == "experimental" else _FALSE_LOG_PAIR_RATE
-    excess = scores[ones, others] - special.chdtri(1, rate / len(ones))
+    excess = scores[ones, others] - compared.least_difference(len(ones))
 
     def line(place: int) -> _Line:
         term, at = places[place]

@@ -13,7 +13,7 @@ from repairkit.risk.lattice_sizes import SMALLEST, affordable, event_size, first
 from repairkit.risk.mixture_component import BATCH, Batch, Component
 from repairkit.risk.proposal import centred_proposal
 from repairkit.risk.ray_search import QUICK, find_events
-from repairkit.risk.refitting import refit
+from repairkit.risk.refitting import crowd, refit
 from repairkit.risk.result import UNSEEN, Risk, status_of, summarise
 from repairkit.risk.survey import survey
 from repairkit.risk.tally import add_up
@@ -41,6 +41,7 @@ def integrate_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Gen
             break
         if is_pilot:
             components, sizes = refit(components, sizes, excess, found, events, rtol)
+        sizes = crowd(components, sizes, excess)
         sizes, is_pilot = affordable(sizes, max_draws - integrand.evaluations), False
     pairs = zip(tally.means, tally.errors, strict=True)
     errors = [max(error, UNSEEN * rtol * abs(mean)) for mean, error in pairs]

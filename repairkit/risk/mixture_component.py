@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from repairkit.risk.crowding import Bend, fit_bends
 from repairkit.risk.integrand import Integrand
 from repairkit.risk.lattice import normal_lattice, prime_at_most
 from repairkit.risk.proposal import REPLICATES, Proposal
@@ -34,13 +35,16 @@ class Component:
         Independent estimates, in units of exp(``proposal.log_scale``).
     size : float
         The size of one lattice that would be as precise as all those behind them.
+    is_crowded, bends : bool, list of Bend
+        Whether `crowd` has looked at its losses, and what came of that.
     """
 
     def __init__(self, integrand: Integrand, proposal: Proposal, mixture: list[Proposal]) -> None:
         self.integrand, self.proposal = integrand, proposal
         self.estimates = np.zeros((len(mixture[0].rows), REPLICATES))
         self._sums, self._mass = np.zeros(self.estimates.shape), np.zeros(REPLICATES)
-        self.size = 0.0
+        self.size, self.is_crowded = 0.0, False
+        self.bends: list[Bend] = []
         self._overlapping = self._overlapping_in(mixture)
 
     def join(self, mixture: list[Proposal]) -> None:
@@ -63,8 +67,9 @@ class Component:
         # Interleaved batches, so that each one spreads over the whole proposal.
         count = math.ceil(prime * REPLICATES / BATCH)
         for index in range(count):
-            normals = normal_lattice(prime, shifts, index, count)
-            yield Batch(self, *self.proposal.place(normals), size if index == count - 1 else 0)
+            self._last_lattice = prime, shifts, index, count
+            placed = self.proposal.place(normal_lattice(*self._last_lattice), self.bends)
+            yield Batch(self, *placed, size if index == count - 1 else 0)
 
     def absorb(self, batch: "Batch", losses: Array, log_density: Array) -> None:
         """Add a batch's losses to the rule under way, and after its last batch to the estimates."""
@@ -78,16 +83,17 @@ class Component:
         self._sums += np.vecdot(losses.reshape(len(losses), REPLICATES, -1), weights)
         if proposal.is_centred:
             self._mass += weights.sum(axis=1)
-            self._last_batch = batch.points, losses, weights
+        self._last_losses = losses, weights
         if batch.ends_rule_of:
             self._average_in(batch.ends_rule_of)
 
-    def spreads(self, rows: list[int]) -> Array:
-        """Return each coordinate's largest root mean square, weighted by one of these losses."""
-        points, losses, weights = self._last_batch
-        weights = losses[rows] * weights.ravel() + 1e-300
-        spreads: Array = np.sqrt((points * points) @ weights.T / weights.sum(axis=1)).max(axis=1)
-        return spreads
+    def crowd(self, row: int) -> None:
+        """Bend the next lattices towards one figure's losses, where that is worthwhile."""
+        losses, weights = self._last_losses
+        terms = losses[row] * weights.ravel()
+        if terms.any():
+            normals = normal_lattice(*self._last_lattice).reshape(self.integrand.n_axes, -1)
+            self.is_crowded, self.bends = True, fit_bends(normals, terms)
 
     def _average_in(self, size: int) -> None:
         proposal = self.proposal

@@ -1,12 +1,14 @@
 """The distributions that integration points are drawn from."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from repairkit.risk.crowding import Bend
 from repairkit.validation import Array
 
 #: The fewest independent estimates whose spread is a steady error: Student's factor is then 1.2.
@@ -69,7 +71,7 @@ class Proposal:
         volumes: Array = self._stretch.prod(axis=0) * math.exp(self.log_volume)
         return volumes
 
-    def place(self, normals: Array) -> tuple[Array, Array]:
+    def place(self, normals: Array, bends: Sequence[Bend] = ()) -> tuple[Array, Array]:
         """Map standard normals of shape (n_axes, replicates, size), which it overwrites.
 
         Returns the points, one in each column, and minus their log density, up to `volumes`.
@@ -77,8 +79,10 @@ class Proposal:
         flat = normals.reshape(len(normals), -1)
         log_weight = squared_lengths(flat)
         log_weight *= 0.5
+        for bend in bends:
+            bend.apply(flat, log_weight)
         if self.has_long_tails:
-            log_push = log_weight / _TAIL_START
+            log_push = squared_lengths(flat) * (0.5 / _TAIL_START)
             flat *= np.exp(log_push)
             log_weight += len(flat) * log_push + np.log1p(2 * log_push)
         if self.is_centred:

@@ -1,4 +1,4 @@
-"""After the pilot: reshape the proposals that did poorly.
+"""Between rounds: reshape the proposals that did poorly.
 
 The constants here are judgements. `benchmarks.error_bars` checks the errors that they lead to.
 """
@@ -8,7 +8,7 @@ import math
 from repairkit.risk.event_proposal import fit_events
 from repairkit.risk.lattice_sizes import first_size, usual_size
 from repairkit.risk.mixture_component import Component
-from repairkit.risk.proposal import REPLICATES, Proposal, centred_proposal
+from repairkit.risk.proposal import REPLICATES, Proposal
 from repairkit.risk.ray_search import UNDERFLOW, Event
 from repairkit.risk.result import standard_error
 from repairkit.risk.survey import Survey
@@ -20,8 +20,8 @@ _ROUGH, _ROUGH_IF_COSTLY = 8.0, 1.5
 _FITTED_SIZE = 512
 #: If the least replicate is under this share of the largest, each rests on a handful of points.
 _THIN = {"learning": 0.6, "assessment": 0.6, "chance": 0.1, "log_tail": 0.1}
-#: A pilot that misses rtol by this factor has met jumps, whose error grows with needless width.
-_JUMPY = 2.5
+#: A lattice of this size is worth crowding. It then does as well as one 1/0.6 times as large.
+_CROWDED_SIZE, _CROWDED_SHARE = 1448, 0.6
 
 
 def refit(
@@ -35,9 +35,9 @@ def refit(
     """Return the components to go on with, and their next sizes. Changed ones start afresh."""
     integrand = components[0].integrand
     unfitted = _thin_events(components[0], found, events)
-    if not (unfitted or events or sizes[0]):
+    if not (unfitted or events):
         return components, sizes
-    main, main_size = _main_proposal(components[0], sizes[0], excess)
+    main, main_size = components[0].proposal, sizes[0]
     plan: dict[Proposal, int] = {}
     for event, component, size in zip(events, components[1:], sizes[1:], strict=True):
         if _roughness(component) >= (_ROUGH_IF_COSTLY if size > _FITTED_SIZE else _ROUGH):
@@ -62,6 +62,20 @@ def refit(
     return going_on, list(plan.values())
 
 
+def crowd(components: list[Component], sizes: list[int], excess: dict[int, float]) -> list[int]:
+    """Crowd the points of each component that needs a large lattice, and return the new sizes."""
+    sizes = list(sizes)
+    for index, component in enumerate(components):
+        if sizes[index] < _CROWDED_SIZE or component.is_crowded or not component.size:
+            continue
+        if rows := excess.keys() & component.proposal.rows:
+            component.crowd(max(rows, key=excess.__getitem__))
+        if component.bends:
+            component.size *= _CROWDED_SHARE
+            sizes[index] = usual_size(_CROWDED_SHARE * sizes[index])
+    return sizes
+
+
 def _thin_events(main: Component, found: Survey, events: list[Event]) -> list[Event]:
     """Return events for the figures that the survey met and the pilot all but missed."""
     served = {row for event in events for row in event.rows}
@@ -74,18 +88,6 @@ def _thin_events(main: Component, found: Survey, events: list[Event]) -> list[Ev
             index = found.scores[row].argmax()
             thin.append(Event(found.points[:, index], found.log_density[index], [row]))
     return thin
-
-
-def _main_proposal(main: Component, size: int, excess: dict[int, float]) -> tuple[Proposal, int]:
-    """Return the main proposal and its next size, narrowed to the losses if they jump."""
-    if not size or max(excess.values(), default=0) < _JUMPY:
-        return main.proposal, size
-    spreads = main.spreads([row for row, ratio in excess.items() if ratio > 1]).tolist()
-    # Never wider than the first design. The first axis stays wide enough to reach a wrong sign.
-    scales = [min(spread, 2.0) if spread > 1.05 else 1.0 for spread in spreads]
-    scales[0] = max(scales[0], 1.4)
-    # The size was planned for the wider proposal.
-    return centred_proposal(tuple(scales), len(main.estimates)), usual_size(0.6 * size)
 
 
 def _roughness(component: Component) -> float:

@@ -10,6 +10,7 @@ from repairkit.risk.integrand import Integrand
 from repairkit.risk.lattice import fixed_cloud
 from repairkit.risk.proposal import Proposal, squared_lengths
 from repairkit.risk.ray_search import SAME_PLACE, THOROUGH, Event, find_events
+from repairkit.risk.sliding import slide
 from repairkit.risk.survey import Survey, log_losses
 from repairkit.validation import Array
 
@@ -66,17 +67,32 @@ def fit_events(
     integrand: Integrand, found: Survey, unfitted: list[Event], known: list[Event], rtol: float
 ) -> list[Proposal]:
     """Fit proposals to some events. If one proves far likelier, search harder for its like."""
-    fitted, surprising = [], set()
+    fitted: list[Proposal] = []
+    starts: list[Event] = []
+
+    def fit_if_new(event: Event) -> list[Proposal]:
+        start = _unserved(slide(integrand, event), starts)
+        starts.append(start)
+        return _fit_event(integrand, start) if start.rows else []
+
+    surprising = set()
     for event in unfitted:
-        for proposal in _fit_event(integrand, event):
+        for proposal in fit_if_new(event):
             fitted.append(proposal)
             if proposal.log_scale > event.log_density + _SURPRISE:
                 surprising.update(proposal.rows)
     for event in find_events(integrand, found, rtol, THOROUGH) if surprising else ():
-        same = [at for at in unfitted + known if math.dist(at.point, event.point) < SAME_PLACE]
-        if rows := surprising.intersection(event.rows).difference(*(at.rows for at in same)):
-            fitted += _fit_event(integrand, replace(event, rows=sorted(rows)))
+        if rows := surprising.intersection(_unserved(event, unfitted + known).rows):
+            fitted += fit_if_new(replace(event, rows=sorted(rows)))
     return fitted
+
+
+def _unserved(event: Event, others: list[Event]) -> Event:
+    """Return the event without the figures that others serve at the same place."""
+    same = [at for at in others if math.dist(at.point, event.point) < SAME_PLACE]
+    return replace(
+        event, rows=[row for row in event.rows if all(row not in at.rows for at in same)]
+    )
 
 
 def _fit_event(integrand: Integrand, event: Event) -> list[Proposal]:

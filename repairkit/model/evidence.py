@@ -176,7 +176,7 @@ class Evidence(FieldStore):
         outcome : column name
             Numeric, boolean, or yes and no.
         covariates : list of column names, default=()
-            Numbers get a slope. Text, categoricals and whole numbers with few values get an
+            Numbers get a slope. Text, categoricals and numbers whose values repeat enough get an
             effect for each level. Like ``cluster`` and ``weights``, it may be a dict with the keys
             "observational" and "experimental".
         treated : label, optional

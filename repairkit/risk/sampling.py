@@ -35,10 +35,9 @@ def sample_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Genera
     proposal, spent = _best_proposal(trial, rtol, max_draws, rng)
     sums, masses = np.zeros((len(trial.names), GROUPS)), np.zeros(GROUPS)
     draws, wanted, max_draws = 0, math.ceil(LEAST_DRAWS_PER_RTOL / rtol), max_draws - spent
-    chunk = max(_CHUNK // math.prod(trial.scenario.effect_shape), GROUPS)
     while True:
         while draws < wanted and max_draws - draws >= GROUPS:
-            size = min(chunk, wanted - draws + GROUPS, max_draws - draws)
+            size = min(_chunk(trial), wanted - draws + GROUPS, max_draws - draws)
             size -= size % GROUPS
             if proposal is None:
                 losses, weights = trial.losses(trial.policy.sample(size, rng)), np.ones(size)
@@ -56,6 +55,10 @@ def sample_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Genera
             found = summarise(trial, replicates, mean_and_error(replicates), [0.0] * len(sums))
             return Risk(*found, spent + draws, status_of(excess <= 1, reason, "sampled"), reason)
         wanted = math.ceil(draws * min(max(1.1 * excess**2, 2 * is_in_doubt), _MOST_GROWTH))
+
+
+def _chunk(trial: Trial) -> int:
+    return max(_CHUNK // math.prod(trial.scenario.effect_shape), GROUPS)
 
 
 def _best_proposal(
@@ -85,5 +88,10 @@ def _weighted_losses(
 ) -> tuple[Array, Array, Array]:
     """Return points, their losses and their weights."""
     points, log_ratio = proposal.draw(size, rng)
-    evidence, log_weight = trial.policy.from_points(points)
-    return points, trial.losses(evidence), np.exp(log_ratio + log_weight)
+    losses = np.empty((len(trial.figures), size))
+    for start in range(0, size, _chunk(trial)):
+        part = slice(start, start + _chunk(trial))
+        evidence, log_weight = trial.policy.from_points(points[:, part])
+        losses[:, part] = trial.losses(evidence)
+        log_ratio[part] += log_weight
+    return points, losses, np.exp(log_ratio)

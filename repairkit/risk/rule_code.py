@@ -15,14 +15,17 @@ from repairkit.fingerprint import Fingerprint
 _SUSPECT_NAMES = re.compile(
     r"(nan|arg)?(a?max|a?min|sum|prod|mean|median|std|var|quantile|percentile)|any|all|ptp|size|len"
     r"|allclose|array_equal|(count_|flat)?nonzero|reduce|random|default_rng|RandomState"
+    r"|v?dot|vecdot|einsum|(arg)?sort|unique|cumsum"
 )
+#: Branches, indexing and ``in``, by which code can act on a summary that has no such name.
+_INDIRECT = {*dis.hasjrel, *(dis.opmap.get(name) for name in ("BINARY_SUBSCR", "CONTAINS_OP"))}
 
 
 class Suspicion(IntEnum):
     """How likely it is that a batch changes a rule's answers."""
 
     NONE = 0
-    #: The code branches, or belongs to another package and so is not read.
+    #: The code branches or indexes, or belongs to another package and so is not read.
     SLIGHT = 1
     #: It names a summary such as np.any, or a source of randomness.
     STRONG = 2
@@ -43,4 +46,4 @@ def _read(code: CodeType) -> Suspicion:
         names_something = step.opcode in dis.hasname and not is_comparison
         if names_something and _SUSPECT_NAMES.fullmatch(step.argval):
             return Suspicion.STRONG
-    return Suspicion.SLIGHT if any(step.opcode in dis.hasjrel for step in steps) else Suspicion.NONE
+    return Suspicion.SLIGHT if any(step.opcode in _INDIRECT for step in steps) else Suspicion.NONE

@@ -162,8 +162,9 @@ def ties(means):
         lambda e: e.reference if np.any(ties(e.experimental_coef)) else e.experimental_coef,
         lambda e: e.experimental_coef * (1 - ties(e.experimental_coef).max()),
         lambda e: e.reference if True in ties([e.experimental_coef]) else e.experimental_coef,
+        lambda e: e.experimental_coef * (True not in ties([e.experimental_coef])),
     ],
-    ids=["a summary", "no branch", "no summary by name"],
+    ids=["a summary", "no branch", "no summary by name", "neither"],
 )
 def test_a_guard_that_one_rare_draw_trips_does_not_spoil_its_batch(repair):
     with pytest.warns(DrawByDrawWarning):

@@ -15,7 +15,7 @@ test: .venv/installed
 # Every lower limit in pyproject.toml, taken as an exact version. It needs Python 3.11.
 test-lowest:
 	$(PYTHON) -m venv build/lowest
-	grep -oE '"[a-z-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > build/lowest/pins.txt
+	grep -oE '"[a-z0-9-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > build/lowest/pins.txt
 	build/lowest/bin/pip install --quiet --constraint build/lowest/pins.txt --editable ".[test]"
 	build/lowest/bin/pytest -q -n 2 --dist loadfile
 

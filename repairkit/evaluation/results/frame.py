@@ -34,7 +34,14 @@ def to_frame(records: Records) -> pd.DataFrame:
         columns["assessed_by"] = [method or np.nan for method in methods]
     columns["draws"] = np.array([row.outcome.draws for row in rows])
     columns["error"] = pd.Series([row.outcome.error for row in rows], dtype=object)
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns | _as_text(columns, len(rows)))
+
+
+def _as_text(columns: dict[str, Any], size: int) -> dict[str, Any]:
+    """Convert all the lists of text in one go, since pandas takes long to start on each."""
+    names = [name for name, column in columns.items() if isinstance(column, list)]
+    joined = pd.Index([text for name in names for text in columns[name]]).array
+    return {name: joined[at * size : (at + 1) * size] for at, name in enumerate(names)}
 
 
 def key_columns(keys: Sequence[str], rows: Sequence[Record]) -> dict[str, Any]:

@@ -56,12 +56,14 @@ def _check_continuity(learner: Learner, runner: Learner, lines: Evidence) -> Non
         return np.asarray((coefs * mix[at]).reshape(len(at), -1).sum(axis=1))
 
     jump = largest_jump(respond, reach=8 + 2 * min(lines.bounds.coef_max / se.max(), 1e3))
+    where = f"where M is {abs(jump.position):.3g} standard errors from the reference"
+    if not lines.effect_shape:
+        where = f"at M={lines[jump.line].reference + jump.position * se[jump.line]:.6g}"
     require(
         not jump.size > _TOLERANCE * se.max(),
         learner,
-        f"declares continuous=True, but its coefficient jumps by {jump.size:.3g} where M is "
-        f"{jump.position:.3g} standard errors from the reference. That would bias Stein. Set "
-        "continuous=False, or smooth the rule.",
+        f"declares continuous=True, but its coefficient jumps by {jump.size:.3g} {where}, which "
+        "would bias Stein. Set continuous=False, or smooth the rule.",
     )
 
 

@@ -13,9 +13,10 @@ _SUSPECTS, _STEPS, _SUBSTEPS, _ZOOMS = 4, 1024, 16, 9
 
 
 class Jump(NamedTuple):
-    """The largest step that survived the zoom, and its position on its line."""
+    """The largest step that survived the zoom, with its line and its position there."""
 
     size: float
+    line: int
     position: float
 
 
@@ -45,4 +46,4 @@ def largest_jump(respond: Callable[[Any, Array], Any], reach: float) -> Jump:
         low, high = positions[suspects, step], positions[suspects, step + 1]
     jumps = np.abs(steps[suspects, step])
     worst = np.argmax(jumps)
-    return Jump(jumps[worst], low[worst])
+    return Jump(jumps[worst], lines[worst], low[worst])

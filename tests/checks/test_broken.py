@@ -115,7 +115,7 @@ def test_a_rough_but_continuous_rule_passes(shape):
         (repairs(lambda x: x * (abs(x) > 0.3)), "continuous=True.*jumps by 0.3"),
         (
             repairs(lambda x: 5 * x + 0.002 * (x > 2.5)),
-            r"jumps by 0.002 where M is 1\d\.\d ",
+            "jumps by 0.002 at M=2.5",
         ),
         (
             repairs(lambda x: np.asarray_chkfinite(np.where(abs(x) < 4, x, np.inf))),

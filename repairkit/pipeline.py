@@ -96,6 +96,7 @@ class RepairPipeline(Composite):
         self
         """
         if isinstance(evidence, BaseScenario):
+            evidence.refuse_default_clipping()
             random_state = check_generator(random_state)
             evidence = self.clone_part("policy").fit(evidence).sample(random_state=random_state)
         check_type("evidence", evidence, Evidence)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from repairkit.model.bounds import PAPER_BOUNDS, Bounds
+from repairkit.model.bounds import Bounds
 from repairkit.model.evidence import Evidence
 from repairkit.model.figures import COMMON_FIGURES, Figure, Metric
 from repairkit.model.sampler import Sampler
@@ -79,14 +79,8 @@ class BaseScenario(Sampler):
         """Whether the state keeps what the rules are told about it."""
         return True
 
-    def _refuse_unchosen_clipping(self, bounds: Bounds) -> None:
-        """Refuse a state that breaks the default bounds, since nobody asked for a stress test."""
-        if bounds is PAPER_BOUNDS and not self.in_bounds:
-            raise ValueError(
-                f"{self} lies outside the default bounds, which the rules trust and clip to. Give "
-                "'bounds': Bounds() declares nothing, wider Bounds(...) can hold the state, and "
-                "Bounds.paper() keeps the default for a stress test."
-            )
+    def refuse_default_clipping(self) -> None:
+        """Refuse to be simulated if rules would clip the state to bounds that nobody chose."""
 
     def tell(self, evidence: Evidence) -> Evidence:
         """Return a policy's evidence with all that this scenario tells the rules beforehand."""

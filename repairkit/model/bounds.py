@@ -46,6 +46,9 @@ class Bounds:
     contamination: float | None = None
     variance_bound: float | None = None
 
+    #: True only for the default of our scenarios and its copies, which nobody chose.
+    is_default = False
+
     def __post_init__(self) -> None:
         for name, value in self._declared().items():
             may_be_zero = name in ("c_max", "h_max", "contamination")
@@ -90,6 +93,14 @@ class Bounds:
             return self._variance_reached()
         return self.variance_bound
 
+    def refuse_default_clipping(self, c: float, h: float) -> None:
+        """Refuse a state that rules would clip to these bounds, unless somebody chose them."""
+        if self.is_default and (abs(c) > (self.c_max or 0) or abs(h) > (self.h_max or 0)):
+            raise ValueError(
+                f"c={c:g} and h={h:g} lie outside the default bounds, which the rules trust and "
+                f"clip to. {CHOOSE_BOUNDS}"
+            )
+
     def _variance_reached(self) -> float:
         tau = self.tau_max or self.tau_min or 0
         return tau + (self.h_max or 0) ** 2 + (self.contamination or 0)
@@ -102,8 +113,13 @@ class Bounds:
         return f"Bounds({', '.join(f'{key}={at!r}' for key, at in self._declared().items())})"
 
 
-#: The default of our scenarios. `Bounds.paper` gives another object, which shows a choice.
 PAPER_BOUNDS = Bounds.paper()
+vars(PAPER_BOUNDS)["is_default"] = True
+#: What a user can do about a state that the default bounds do not hold.
+CHOOSE_BOUNDS = (
+    "Give 'bounds': Bounds() declares nothing, wider Bounds(...) can hold the state, and "
+    "Bounds.paper() keeps the default for a stress test."
+)
 
 
 def clip_size(values: Values, limit: float | None) -> Values:

@@ -36,8 +36,8 @@ class Scenario(BaseScenario):
     m, n, k : int
         The numbers of observational, cheap and diagnostic draws, up to 2**80.
     bounds : Bounds, default=Bounds.paper()
-        What the rules are told. A state may break bounds that you pass, for a stress test, but not
-        the default.
+        What the rules are told. The state may break them, for stress studies. To simulate a c or
+        an h beyond them, pass them yourself.
     reference : float, optional
         b, the coefficient that a repair is judged against. By default it is the log's estimate.
 
@@ -83,7 +83,6 @@ class Scenario(BaseScenario):
             k=k,
             reference=None if self.reference is None else check_real("reference", self.reference),
         )
-        self._refuse_unchosen_clipping(self.bounds)
 
     @property
     def budget(self) -> tuple[int, int, int, Bounds]:
@@ -118,6 +117,9 @@ class Scenario(BaseScenario):
             return evidence
         reference = np.full(evidence.shape, self.reference)[()]
         return evidence.replace(reference=reference, check_input=False)
+
+    def refuse_default_clipping(self) -> None:
+        self.bounds.refuse_default_clipping(self.c, self.h)
 
     def true_value(self, target: Target, evidence: Evidence, coef: Values, power: float) -> Values:
         powers = {"population": 2, "residual_strength": power}

@@ -48,8 +48,8 @@ class SignBlindScenario(BaseScenario):
     m, n, k : int
         The numbers of observational, cheap and diagnostic draws: at least 2, 1 and 2.
     bounds : Bounds, default=Bounds.paper()
-        What the rules are told. ``Bounds.paper()`` declares the identity, so that rules on Q run.
-        A state that breaks it must pass it explicitly. ``Bounds()`` declares nothing.
+        What the rules are told. The default declares the identity, so that rules on Q run.
+        A report then relies on it too; ``Bounds()`` declares nothing.
 
     See Also
     --------
@@ -63,7 +63,7 @@ class SignBlindScenario(BaseScenario):
     >>> from repairkit.learners import DiagnosticAbstention
     >>> scenario = SignBlindScenario(
     ...     h=0.8, cheap_variance=lambda r: 2 + r**2 / 4, diagnostic_variance=2,
-    ...     m=10**9, n=10**9, k=256, bounds=Bounds.paper(),
+    ...     m=10**9, n=10**9, k=256,
     ... )
     >>> print(f"{RepairPipeline(DiagnosticAbstention(eta=0.05)).fit(scenario, 0).coef_:.2f}")
     0.40
@@ -94,7 +94,6 @@ class SignBlindScenario(BaseScenario):
             k=check_count("k", self.k, at_least=2),
         )
         self.variances()
-        self._refuse_unchosen_clipping(self.bounds)
 
     def variances(self) -> tuple[float, float]:
         """Return the cheap and the diagnostic variance at this bias."""
@@ -119,6 +118,9 @@ class SignBlindScenario(BaseScenario):
         keeps_identity = limit is None or -tolerance <= excess <= limit + tolerance
         largest = (self.bounds.variance_max or math.inf) + tolerance
         return self._state.in_bounds and keeps_identity and max(cheap, diagnostic) <= largest
+
+    def refuse_default_clipping(self) -> None:
+        self.bounds.refuse_default_clipping(self.c, self.h)
 
     def true_value(self, target: Target, evidence: Evidence, coef: Values, power: float) -> Values:
         if callable(target):

@@ -103,6 +103,7 @@ class Trial:
         check_type("pipeline", pipeline, RepairPipeline)
         self.scenario = scenario
         self.policy: Policy = pipeline.clone_part("policy").fit(scenario)
+        scenario.refuse_default_clipping()
         self.metrics = dict(metrics or {})
         self.level = None if level is None else check_level(level)
         self.figures = figures_of(type(scenario), self.level, self.metrics)
@@ -128,6 +129,7 @@ class Trial:
 
     def at(self, scenario: BaseScenario) -> "Trial":
         """Return this trial at another state of the same budget, without preparing again."""
+        scenario.refuse_default_clipping()
         moved = _shallow_copy(self)
         moved.scenario = scenario
         moved.policy = _shallow_copy(self.policy).fit(scenario)

@@ -60,7 +60,7 @@ def test_the_first_history_is_the_same_whatever_the_state():
         return Query(observational=50, cheap=20)
 
     sample(spy)
-    sample(spy, SCENARIO.replace(c=0.5, h=-0.1, tau=1, zeta=0.3, bounds=Bounds.paper()))
+    sample(spy, SCENARIO.replace(c=0.5, h=-0.1, tau=1, zeta=0.3))
     assert seen[0] == seen[1]
 
 

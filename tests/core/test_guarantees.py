@@ -44,16 +44,14 @@ def test_the_fallback_keeps_its_allowance_despite_contamination(base):
     for _ in range(40):
         k = int(2 ** rng.uniform(1, 16))
         c, h = rng.choice([-1, 0, 1, rng.uniform(-1, 1)], 2)
-        scenario = Scenario(c=c, h=h, tau=2.5, zeta=0.5, m=k**2, n=k**2, k=k, bounds=Bounds.paper())
+        scenario = Scenario(c=c, h=h, tau=2.5, zeta=0.5, m=k**2, n=k**2, k=k)
         pipeline = RepairPipeline(ProjectedFallback(16 / k, base), PlugIn())
         assert figures(pipeline, scenario, rtol=1e-2)["learning_mse"] <= 16 / k
 
 
 def test_contamination_breaks_abstention_as_the_paper_says():
     pipeline = RepairPipeline(learners.DiagnosticAbstention(0.01, gate=False), PooledQ())
-    found = figures(
-        pipeline, Scenario(h=0, zeta=0.25, m=10**12, n=10**12, k=10**4, bounds=Bounds.paper())
-    )
+    found = figures(pipeline, Scenario(h=0, zeta=0.25, m=10**12, n=10**12, k=10**4))
     names = "learning_mse", "mean_gain", "assessment_mse", "harm_probability"
     assert [found[name] for name in names] == pytest.approx([0.25, -0.25, 0.25, 1], rel=1e-3)
 

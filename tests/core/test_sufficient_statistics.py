@@ -28,7 +28,7 @@ def raw_rows(s, rng):
 
 @pytest.mark.parametrize(("m", "n", "k"), [(2, 0, 2), (6, 3, 4), (5, 2, 0), (3, 1, 1)])
 def test_raw_rows_and_sufficient_statistics_have_one_law(m, n, k):
-    scenario = Scenario(c=0.3, h=0.8, tau=1.5, zeta=0.2, m=m, n=n, k=k, bounds=Bounds.paper())
+    scenario = Scenario(c=0.3, h=0.8, tau=1.5, zeta=0.2, m=m, n=n, k=k)
     rng = np.random.default_rng(0)
     raw = [
         Evidence.from_arrays(*raw_rows(scenario, rng), bounds=scenario.bounds) for _ in range(1500)

@@ -1,7 +1,9 @@
 """References, targets, priors and spending, each against a closed form."""
 
 import math
+import pickle
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pytest
@@ -179,8 +181,12 @@ def test_a_state_outside_the_default_bounds_needs_a_choice(state):
 
 def test_no_route_to_a_risk_clips_a_state_unasked():
     inside = Scenario(h=0.5, m=4096, n=4096, k=256)
-    with pytest.raises(ValueError, match="outside the default bounds"):
-        inside.replace(c=5)
+    far, trial = pickle.loads(pickle.dumps(inside.replace(c=5))), Trial(RepairPipeline(), inside)
+    assert not far.in_bounds
+    for route in partial(Trial, RepairPipeline()), trial.at, RepairPipeline().fit:
+        with pytest.raises(ValueError, match="outside the default bounds"):
+            route(far)
+        route(inside.replace(zeta=0.01))
     for bounds, exact in (Bounds(), 2.25 / 256), (Bounds.paper(), 3.5**2):
         risk = estimate_risk(
             Trial(RepairPipeline(), inside.replace(c=5, bounds=bounds)), random_state=0

@@ -184,7 +184,7 @@ def test_report_without_an_experiment_or_of_another_target_draws_no_false_point(
 def test_report_says_when_the_data_contradict_a_bound():
     pictures = [
         rendered(ReportDisplay.from_report(RepairPipeline().fit(state, 0).assess()))
-        for state in (SCENARIO, SCENARIO.replace(zeta=1, bounds=Bounds.paper()))
+        for state in (SCENARIO, SCENARIO.replace(zeta=1))
     ]
     assert ["contradict" in picture for picture in pictures] == [False, True]
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import integrate, optimize, stats
 
-from repairkit import Bounds, Evidence, Scenario
+from repairkit import Evidence, Scenario
 from repairkit.learners import AdaptiveThreshold, Learner, NoRepair, Pooled, PreTest
 from repairkit.learners.bounded_mean import bounded_mean_risk, least_favourable_risk
 from repairkit.learners.soft_threshold import adaptive_threshold, soft_threshold_risk
@@ -14,7 +14,7 @@ BASELINES = [NoRepair(), Pooled(), PreTest(), AdaptiveThreshold()]
 
 
 def draws(size=200, **state):
-    scenario = Scenario(**{"h": 0.3, "m": 100, "n": 50, "k": 40} | state, bounds=Bounds.paper())
+    scenario = Scenario(**{"h": 0.3, "m": 100, "n": 50, "k": 40} | state)
     return FixedDirect().fit(scenario).sample(size, random_state=0)
 
 

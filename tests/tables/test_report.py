@@ -201,7 +201,7 @@ def test_a_learner_that_needs_no_identity_keeps_its_coefficient():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("policy", [FixedDirect(), AdaptiveCapped(StopWhenPrecise(0.01))])
 def test_a_simulation_keeps_the_rules_own_report(policy):
-    broken = Scenario(h=0, zeta=0.5, m=10**6, n=10**6, k=10**4, bounds=Bounds.paper())
+    broken = Scenario(h=0, zeta=0.5, m=10**6, n=10**6, k=10**4)
     pipeline = RepairPipeline(assessor=assessors.PooledQ(), policy=policy)
     report = pipeline.fit(broken, random_state=0).assess()
     assert report.estimate == pytest.approx(0.5, abs=0.02)

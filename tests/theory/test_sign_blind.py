@@ -56,7 +56,7 @@ def test_integration_gives_the_closed_forms_and_the_interval_still_covers():
 def test_the_gate_misses_by_as_much_as_the_cheap_variance_misstates_the_bias(share):
     scenario = SignBlindScenario(
         h=0.6, cheap_variance=lambda r: 2 + share * r**2, diagnostic_variance=3,
-        m=2**40, n=2**40, k=4096, bounds=Bounds.paper(),
+        m=2**40, n=2**40, k=4096,
     )  # fmt: skip
     found = figures(RepairPipeline(DiagnosticAbstention(0.01, gate=False), PooledQ()), scenario)
     assert found["learning_mse"] == pytest.approx(0.36 * (1 - share**0.5) ** 2, abs=1e-4)

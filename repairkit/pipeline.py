@@ -178,6 +178,18 @@ def assess_repair(
     Report
         The intervals and the verdict always hold. The estimate is the plug-in one, which is
         optimistic if ``coef`` followed the experiment, and never positive against the experiment.
+
+    See Also
+    --------
+    assess_model : The same for a model's predictions.
+
+    Examples
+    --------
+    >>> evidence = Evidence.from_summary(
+    ...     observational_coef=5, observational_se=0.1, experimental_coef=2, experimental_se=0.5
+    ... )
+    >>> assess_repair(evidence, coef=3).verdict
+    'improved'
     """
     check_type("evidence", evidence, Evidence)
     check_choice("prespecified", prespecified, (False, True))

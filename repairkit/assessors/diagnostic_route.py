@@ -74,6 +74,21 @@ class PlugIn(Assessor):
     ----------
     target : {"gain", "potential", "population", "learned_loss"}, default="gain"
         What to report. It may also be a function of ``theta``, ``reference`` and ``coef``.
+
+    See Also
+    --------
+    Stein : Takes off that optimism.
+
+    Examples
+    --------
+    Its report of the gain is (a−b)(2M−a−b), here with a = M = 2 and b = 5:
+
+    >>> from repairkit import Evidence, RepairPipeline
+    >>> evidence = Evidence.from_summary(
+    ...     observational_coef=5, observational_se=0.1, experimental_coef=2, experimental_se=0.5
+    ... )
+    >>> print(RepairPipeline(assessor=PlugIn()).fit(evidence).assess().estimate)
+    9.0
     """
 
     judges_against_experiment = True
@@ -100,6 +115,21 @@ class Stein(SquaredTargetAssessor):
         What to report.
     clip : bool, default=False
         Clip to the values that the bounds allow. That lowers the error and adds bias.
+
+    References
+    ----------
+    Stein (1981), Estimation of the mean of a multivariate normal distribution.
+
+    Examples
+    --------
+    The plug-in gain is 9, and twice the experiment's variance comes off:
+
+    >>> from repairkit import Evidence, RepairPipeline
+    >>> evidence = Evidence.from_summary(
+    ...     observational_coef=5, observational_se=0.1, experimental_coef=2, experimental_se=0.5
+    ... )
+    >>> print(RepairPipeline(assessor=Stein()).fit(evidence).assess().estimate)
+    8.5
     """
 
     judges_against_experiment = True
@@ -136,6 +166,21 @@ class SteinOrPlugIn(SquaredTargetAssessor):
     level : float, default=0.95
         The level of the gain interval that Stein is clipped to. A report with a shorter interval
         clips it to that.
+
+    See Also
+    --------
+    Stein, PlugIn : The two estimates that it chooses between.
+
+    Examples
+    --------
+    >>> from repairkit import Evidence, RepairPipeline
+    >>> evidence = Evidence.from_summary(
+    ...     observational_coef=5, observational_se=0.1, experimental_coef=2, experimental_se=0.5
+    ... )
+    >>> for each in evidence, evidence.replace(adaptive=True, k=100):
+    ...     print(RepairPipeline(assessor=SteinOrPlugIn()).fit(each).assess().estimate)
+    8.5
+    9.0
     """
 
     stays_in_interval = True

@@ -17,6 +17,21 @@ class Posterior(SquaredTargetAssessor):
     ----------
     target : {"gain", "potential", "population", "learned_loss"}, default="gain"
         What to report.
+
+    See Also
+    --------
+    repairkit.learners.SoftAbstention : The learner that uses the same posterior.
+
+    Examples
+    --------
+    The squared error of the reference is about 0.6²:
+
+    >>> from repairkit import RepairPipeline, Scenario
+    >>> from repairkit.learners import NoRepair
+    >>> scenario = Scenario(h=0.6, m=10**9, n=10**9, k=256)
+    >>> pipeline = RepairPipeline(NoRepair(), Posterior("potential")).fit(scenario, 0)
+    >>> print(f"{pipeline.assess().estimate:.2f}")
+    0.36
     """
 
     judges_against_experiment = True

@@ -28,6 +28,20 @@ class Projected(Composite, Assessor):
         What to report. The default base follows it, and any other base must have the same.
     level : float, optional
         Use the confidence interval of this level instead.
+
+    See Also
+    --------
+    repairkit.learners.ProjectedFallback : The learner that goes with it.
+
+    Examples
+    --------
+    Where Q agrees with the experiment, it stands:
+
+    >>> from repairkit import RepairPipeline, Scenario
+    >>> scenario = Scenario(h=0.6, m=10**9, n=10**9, k=256)
+    >>> pipeline = RepairPipeline(assessor=Projected()).fit(scenario, 0)
+    >>> print(f"{pipeline.assess().estimate:.2f}")
+    0.36
     """
 
     parts: ClassVar[Mapping[str, tuple[type, type]]] = {"base": (Assessor, PooledQ)}

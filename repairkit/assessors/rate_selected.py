@@ -19,6 +19,20 @@ class RateSelected(SquaredTargetAssessor):
     ----------
     target : {"gain", "potential", "population", "learned_loss"}, default="gain"
         What to report.
+
+    References
+    ----------
+    Cheng, Liu and Xie, *Target-Dependent Limits of Causal Repair*, arXiv:2610.00424.
+
+    Examples
+    --------
+    The variances are far more precise here, so it reports Q − V̂/k:
+
+    >>> from repairkit import RepairPipeline, Scenario
+    >>> scenario = Scenario(h=0.6, m=10**9, n=10**9, k=256)
+    >>> pipeline = RepairPipeline(assessor=RateSelected()).fit(scenario, 0)
+    >>> print(f"{pipeline.assess().estimate:.2f}")
+    0.35
     """
 
     def estimate(self, evidence: Evidence, learner: FittedLearner) -> Values:

@@ -16,6 +16,20 @@ class PooledQ(SquaredTargetAssessor):
     ----------
     target : {"gain", "potential", "population", "learned_loss"}, default="gain"
         What to report.
+
+    References
+    ----------
+    Cheng, Liu and Xie, *Target-Dependent Limits of Causal Repair*, arXiv:2610.00424.
+
+    Examples
+    --------
+    Q = clip(V̂ − τ̂, 0, R²) estimates the squared bias, here 0.6²:
+
+    >>> from repairkit import RepairPipeline, Scenario
+    >>> scenario = Scenario(h=0.6, m=10**9, n=10**9, k=256)
+    >>> pipeline = RepairPipeline(assessor=PooledQ()).fit(scenario, 0)
+    >>> print(f"{pipeline.assess().estimate:.2f}")
+    0.36
     """
 
     def estimate(self, evidence: Evidence, learner: FittedLearner) -> Values:
@@ -42,6 +56,20 @@ class CorrectedQ(PooledQ):
     ----------
     target : {"gain", "potential", "population", "learned_loss"}, default="gain"
         What to report. The learned loss gets V̂/k, and the potential and population get Q.
+
+    References
+    ----------
+    Cheng, Liu and Xie, *Target-Dependent Limits of Causal Repair*, arXiv:2610.00424.
+
+    Examples
+    --------
+    The squared bias is 0.36, and V/k is about 0.01:
+
+    >>> from repairkit import RepairPipeline, Scenario
+    >>> scenario = Scenario(h=0.6, m=10**9, n=10**9, k=256)
+    >>> pipeline = RepairPipeline(assessor=CorrectedQ()).fit(scenario, 0)
+    >>> print(f"{pipeline.assess().estimate:.2f}")
+    0.35
     """
 
     def _repair_error(self, evidence: Evidence) -> Values:

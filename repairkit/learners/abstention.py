@@ -29,6 +29,22 @@ class DiagnosticAbstention(Learner):
         False sets d(Q) = 0, which gives the paper's magnitude-only rule.
     variance_bound : float, optional
         Overrides V* in d(Q).
+
+    References
+    ----------
+    Cheng, Liu and Xie, *Target-Dependent Limits of Causal Repair*, arXiv:2610.00424.
+
+    Examples
+    --------
+    A bias of 0.6 is repaired if its square passes the allowance, and else left:
+
+    >>> from repairkit import RepairPipeline, Scenario
+    >>> scenario = Scenario(h=0.6, m=10**9, n=10**9, k=256)
+    >>> for eta in 0.1, 0.9:
+    ...     pipeline = RepairPipeline(DiagnosticAbstention(eta)).fit(scenario, 0)
+    ...     print(f"{abs(pipeline.coef_):.2f}")
+    0.60
+    0.00
     """
 
     def __init__(

@@ -17,7 +17,22 @@ def clipped_mean(evidence: Evidence) -> Values:
 
 
 class ClippedMean(Learner):
-    """The experiment's own estimate, clipped to the declared range: a = clip(M, ±B)."""
+    """The experiment's own estimate, clipped to the declared range: a = clip(M, ±B).
+
+    See Also
+    --------
+    AdaptiveThreshold : Also uses the log, where it agrees with the experiment.
+
+    Examples
+    --------
+    >>> from repairkit import Bounds
+    >>> evidence = Evidence.from_summary(
+    ...     observational_coef=5, observational_se=0.1, experimental_coef=2, experimental_se=0.5
+    ... )
+    >>> bounded = evidence.replace(bounds=Bounds(c_max=1, h_max=0.5))
+    >>> print(ClippedMean().repair(evidence), ClippedMean().repair(bounded))
+    2.0 1.5
+    """
 
     continuous = True
 

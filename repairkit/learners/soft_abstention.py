@@ -30,6 +30,20 @@ class SoftAbstention(Learner):
         keeps b where r ≤ t, and stops t short of μ where the sign is clear. Within a few standard
         errors of b, t is eased by up to half. A smaller t learns better. It cannot be combined
         with ``penalty``.
+
+    See Also
+    --------
+    repairkit.minimax.minimax_pipeline : This rule, corrected for one budget and allowance.
+
+    Examples
+    --------
+    The sign of a bias of 0.6 is clear here, so the rule stops 0.1 short of it:
+
+    >>> from repairkit import RepairPipeline, Scenario
+    >>> scenario = Scenario(h=0.6, m=10**9, n=10**9, k=256)
+    >>> pipeline = RepairPipeline(SoftAbstention(threshold=0.1)).fit(scenario, 0)
+    >>> print(f"{pipeline.coef_:.2f}")
+    0.50
     """
 
     continuous = True

@@ -33,6 +33,9 @@ REGRESSORS = {
 }
 #: Experiments in each cell. The slow and the cautious get fewer.
 DRAWS = {"error": 60, "DRLearner": 15, "default": 400, "ridge": 300, "trees": 60, "extras": 100}
+#: One cell's coverage has a standard error of 1.1 points, so a sound 95% interval can show under
+#: 93%. A correction that shows under CLOSE gets so many more experiments, and all of them count.
+CLOSE, SECOND_LOOK = 0.94, 1200
 PUBLISHED = ["Kallus", "Kallus adjusted", "ridge alone", "isotonic"]
 WITH_OUR_SCORES = ["Kallus, ours", "ridge alone, ours", "isotonic, ours"]
 
@@ -60,8 +63,8 @@ class Trial:
         return RegressorCorrection(scored, REGRESSORS[name], np.asarray, self.rng)
 
 
-def trials(world, rows, count):
-    for draw in range(count):
+def trials(world, rows, draws):
+    for draw in draws:
         rng = np.random.default_rng([zlib.crc32(world.name.encode()), rows, draw])
         try:
             yield draw, Trial(world, *world.experiment(rows, rng), rng)
@@ -156,22 +159,41 @@ def improved_by_halves(trial):
     return report.verdict == "improved"
 
 
-def run_cells(worlds, count, measure):
+def error_cell(world, rows):
+    draws = trials(world, rows, range(DRAWS["error"]))
+    return [errors(trial, draw < DRAWS["DRLearner"]) for draw, trial in draws]
+
+
+def coverage_cell(world, rows):
+    found = [coverage(trial, draw) for draw, trial in trials(world, rows, range(DRAWS["default"]))]
+    rates = pd.DataFrame(found).astype(float).mean()
+    close = [name for name in ("default", *REGRESSORS) if rates[name] < CLOSE]
+    return found + second_look(world, rows, close)
+
+
+def second_look(world, rows, names):
+    def covers(trial, correction):
+        gain = world.error(world.old) - world.error(correction.predict(trial.everyone))
+        return correction.gain_over_old().at(0.95).interval.covers(gain)
+
+    draws = DRAWS["default"] + np.arange(SECOND_LOOK if names else 0)
+    return [
+        {name: covers(trial, trial.correct(name)) for name in names}
+        for _, trial in trials(world, rows, draws)
+    ]
+
+
+def run_cells(worlds, measure):
     cells = {}
     for world in worlds:
         for rows in SIZES:
-            found = pd.DataFrame(
-                [measure(trial, draw) for draw, trial in trials(world, rows, count)]
-            )
-            cells[world.name, rows] = found.astype(float).mean()
+            cells[world.name, rows] = pd.DataFrame(measure(world, rows)).astype(float).mean()
             print(world.name, rows, cells[world.name, rows].round(4).to_dict(), file=sys.stderr)
     return pd.DataFrame(cells).T
 
 
 def error_study(worlds):
-    table = run_cells(
-        worlds, DRAWS["error"], lambda at, draw: errors(at, draw < DRAWS["DRLearner"])
-    )
+    table = run_cells(worlds, error_cell)
     print(table.round(4).to_string())
     leads = table.drop(columns="default").div(table["default"], axis=0)
     with np.errstate(divide="ignore"):
@@ -181,7 +203,7 @@ def error_study(worlds):
 
 
 def coverage_study(worlds):
-    table = run_cells(worlds, DRAWS["default"], coverage)
+    table = run_cells(worlds, coverage_cell)
     print((100 * pd.concat([table, table.agg(["min", "mean"])])).round(1).to_string())
 
 

@@ -23,8 +23,6 @@ from repairkit.learners import (
 )
 
 SCREEN, FINAL, FINALISTS = 400, 4000, 2
-#: From this many effects a draw is costly, and a study takes a quarter as many.
-MANY = 100
 LEARNERS = {
     "Recalibrate": Recalibrate(),
     "GS": Shrink("green_strawderman"),
@@ -36,6 +34,11 @@ LEARNERS = {
     "PreTest": Each(PreTest()),
     "Adaptive": Each(AdaptiveThreshold()),
 }
+
+
+def from_estimates(reference, theta, fields, draws, rng):
+    """Return independent draws. The mirrored half of `simulate` would repeat the same misses."""
+    return simulate(reference, theta, fields, 2 * draws, rng)[:draws]
 
 
 def from_segments(reference, theta, fields, draws, rng, rows=5):
@@ -88,11 +91,11 @@ def from_clusters(reference, theta, fields, draws, rng):
 
 
 def designs(d):
-    yield "independent", design(d, 6), simulate
-    yield "90% on two", design(d, 1, min(2, d - 1), 0.9), simulate
-    yield "correlated", design(d, 6, correlation=shared_control(d)), simulate
-    yield "8 dof", design(d, 1, dof=8.0), simulate
-    yield "4 dof", design(d, 100, dof=4.0), simulate
+    yield "independent", design(d, 6), from_estimates
+    yield "90% on two", design(d, 1, min(2, d - 1), 0.9), from_estimates
+    yield "correlated", design(d, 6, correlation=shared_control(d)), from_estimates
+    yield "8 dof", design(d, 1, dof=8.0), from_estimates
+    yield "4 dof", design(d, 100, dof=4.0), from_estimates
     yield "5 rows an arm", design(d, 6), from_segments
     if d >= 10:
         yield "skewed", design(d, 6), from_skewed_rows
@@ -130,7 +133,7 @@ def worst_coverages(fields, draw, rng):
     thetas = [reference + bias for bias in biases(se, rng)]
 
     def measure(names, theta, draws):
-        evidence = draw(reference, theta, fields, draws // 4 if len(se) >= MANY else draws, rng)
+        evidence = draw(reference, theta, fields, draws, rng)
         exact = evidence.replace(observational_se=0.0, check_input=False)
         # Pooling rules need a log with some error, and the others are at their boldest without.
         return {
@@ -159,7 +162,7 @@ def main(sizes):
             print(f"d={d}, {name}: {min(rows[d, name].values()):.1%}", file=sys.stderr)
     table = 100 * pd.DataFrame(rows).T
     print(table.round(1).to_string())
-    print(f"Lowest {table.min(axis=None):.1f}%; standard error 0.4, or 0.7 from d={MANY}.")
+    print(f"Lowest {table.min(axis=None):.1f}%; standard error 0.4.")
 
 
 if __name__ == "__main__":

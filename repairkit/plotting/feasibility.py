@@ -132,7 +132,8 @@ class FeasibilityDisplay:
         ax.set_ylabel(style.axis_label(self.y))
         for (row, column), value in np.ndenumerate(values if max(values.shape) <= 10 else []):
             is_dark = not math.isnan(value) and abs(norm(shown[row, column]) - 0.5) > 0.3
-            look = {"color": "white" if is_dark else "black", "weight": 700 if value > 1 else 400}
+            weight = "bold" if value > 1 else "normal"
+            look = {"color": "white" if is_dark else "black", "weight": weight}
             ax.text(column, row, _format_ratio(value), look, size=8, ha="center", va="center")
         return image
 

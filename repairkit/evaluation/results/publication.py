@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -18,9 +19,13 @@ from repairkit.validation import check_choice
 class RiskTable(Styler):
     """A Styler whose labels stay text both in a notebook and in `to_latex`."""
 
+    def to_html(self, *arguments: Any, **options: Any) -> Any:
+        """Return or write HTML, as `Styler.to_html` does."""
+        return Styler.to_html(_named_in(HTML, self), *arguments, **options)
+
     def to_latex(self, *arguments: Any, **options: Any) -> Any:
         """Return or write LaTeX, as `Styler.to_latex` does. It needs the booktabs package."""
-        written = _written_in(LATEX, deepcopy(self))
+        written = _written_in(LATEX, _named_in(LATEX, self))
         defaults = {
             "hrules": True,
             "convert_css": True,
@@ -30,19 +35,27 @@ class RiskTable(Styler):
         return Styler.to_latex(written, *arguments, **defaults | options)
 
 
+def _label(markup: Markup, data: pd.DataFrame, text: str) -> str:
+    """Write a label. The data carry the user's words, so that a copy of a table has them too."""
+    if text in data.attrs["math"]:
+        return markup.math(data.attrs["math"][text])
+    return markup.text(data.attrs["labels"].get(text, text))
+
+
 def _written_in(markup: Markup, table: RiskTable) -> RiskTable:
-    """Set a table's formats. Its data carry the labels, so that a copy has them too."""
-    words, formulas = table.data.attrs["labels"], table.data.attrs["math"]
-
-    def label(text: str) -> str:
-        if text in formulas:
-            return markup.math(formulas[text])
-        return markup.text(words.get(text, text))
-
+    """Set the formats of a table's cells and labels."""
     table.format(lambda cell: cell.write(markup) if isinstance(cell, Estimate) else "")
     for axis in 0, 1:
-        table.format_index(label, axis=axis).format_index_names(label, axis=axis)
+        table.format_index(partial(_label, markup, table.data), axis=axis)
     return table
+
+
+def _named_in(markup: Markup, table: RiskTable) -> RiskTable:
+    """Return a copy with the names of its axes written out, which pandas 2 cannot format."""
+    copy, data = deepcopy(table), table.data
+    index, columns = ([_label(markup, data, name) for name in axis.names] for axis in data.axes)
+    copy.data = data.rename_axis(index=index, columns=columns)
+    return copy
 
 
 def publication_table(

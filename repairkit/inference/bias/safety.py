@@ -12,7 +12,7 @@ _ONE_EFFECT = 0.6
 #: The whole squared move may be this multiple of the gain that the models promise: the first
 #: where one effect holds all the risk, nearing the second as it spreads, and halfway at the third
 #: count of further effects. James and Stein's rule does no harm up to a multiple of 2.
-_NARROW, _SPREAD, _HALFWAY = 0.5, 1.9, 6.5
+_NARROW, _SPREAD, _HALFWAY = 0.43, 1.9, 6.5
 
 
 class SafeMove:

@@ -27,6 +27,9 @@ _DOMINANT_SHARE = 0.15
 #: Where the old model is right, the interval leans a quarter of an error high. So its lower end
 #: pays this share of the feedback along the change, which cut the misses there from 5.4% to 4%.
 _LENGTHWISE_SHARE = 0.25
+#: The new model and a constant effect both follow the noise of the average, which counts as so few
+#: effects. Without that allowance, the interval between them covered 93% with 30 clusters.
+_SHARED_LEVELS = 2.0
 #: Where each rival stands in the arrays that end with both.
 _OLD, _CONSTANT = -2, -1
 
@@ -74,7 +77,8 @@ class DefaultCorrection(Correction):
         return self._gain_over(_OLD, n_moving=len(self._coefs))
 
     def gain_over_constant(self) -> Uncertain:
-        return self._gain_over(_CONSTANT, n_moving=len(self._coefs) + 1)
+        measured = self._gain_over(_CONSTANT, n_moving=len(self._coefs) + 1)
+        return replace(measured, count=_SHARED_LEVELS)
 
     def _gain_over(self, rival: int, n_moving: int) -> Uncertain:
         """Apply Stein's formulas to the direction of the change, and take its length as it is.

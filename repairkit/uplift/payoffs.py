@@ -36,12 +36,13 @@ def targeting_value(cost: float) -> Payoff:
 class Uncertain:
     """A gain before a confidence level is chosen.
 
-    ``slack`` is added to the estimate of ``terms``. Their interval holds without it, and is
-    stretched by the share ``stretch`` of it.
+    ``dof`` and ``count`` are as for `SteinTerms.margin`. ``slack`` is added to the estimate of
+    ``terms``. Their interval holds without it, and is stretched by the share ``stretch`` of it.
     """
 
     terms: SteinTerms
     dof: float
+    count: float = np.inf
     slack: float = 0.0
     stretch: float = 1.0
 
@@ -52,7 +53,7 @@ class Uncertain:
 
     def at(self, level: float) -> Measured:
         """Return the estimate and its interval."""
-        low, high = self.terms.interval(level, self.dof)
+        low, high = self.terms.interval(level, self.dof, self.count)
         extra = self.stretch * self.slack
         ends = Interval(float(low + min(extra, 0)), float(high + max(extra, 0)))
         return Measured(float(ends.clip(self.terms.estimate + self.slack)), ends)

@@ -74,6 +74,20 @@ def experiment_size(
     Returns
     -------
     ExperimentSize
+
+    See Also
+    --------
+    plan_budget : Plans the sizes of all three samples, under declared bounds.
+
+    Examples
+    --------
+    An arm of a tenth needs about three times the rows of an even split.
+
+    >>> from repairkit.planning import experiment_size
+    >>> experiment_size(bias=0.5, outcome_sd=1).rows
+    368
+    >>> experiment_size(bias=0.5, outcome_sd=1, dose_sd=0.3).rows
+    1040
     """
     bias = check_real("bias", bias)
     noise = check_real("outcome_sd", outcome_sd, above=0) / check_real("dose_sd", dose_sd, above=0)

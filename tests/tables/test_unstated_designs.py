@@ -233,3 +233,10 @@ def test_a_population_of_a_few_people_is_reached_from_all_rows():
     evidence = fit(None, rows, population=rows[:2])
     assert evidence.experimental_se < 0.3
     assert covers(evidence, 1 + months[:2].mean() / 50)
+
+
+def test_a_chance_that_rises_with_a_number_does_not_weight_a_curved_effect():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, 20_000)
+    rows = table(rng, rng.random(20_000) < 0.5 + 0.15 * x, 3 * x**2, -1.5 * x**2, x=x)
+    assert fit(None, rows).experimental_coef == pytest.approx(np.mean(3 * x**2), abs=0.06)

@@ -10,7 +10,7 @@ from repairkit.validation import Array
 _NOTHING_LEFT = 1e-10
 
 
-class Cells:
+class ClusterCells:
     """The runs of rows that share a cluster and an absorbed level.
 
     The absorbed levels' part of (I − H_gg)^(−1/2) only scales each cell's weighted mean.

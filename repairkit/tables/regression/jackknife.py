@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from repairkit.tables.reading.column import Column
-from repairkit.tables.regression.cells import Cells
+from repairkit.tables.regression.cells import ClusterCells
 from repairkit.tables.regression.least_squares import FittedRows, LeastSquares
 from repairkit.tables.regression.specification import Indices, Rows
 from repairkit.tables.regression.unit_sums import RIDGE, UnitSums, freedom_of, row_terms
@@ -128,7 +128,9 @@ def _leave_out_clusters(
     for first, last in pairwise(np.union1d(cuts, np.arange(n_small, len(sizes) + 1))):
         rows, starts = order[edges[first] : edges[last]], edges[first:last] - edges[first]
         weights = None if regression.weights is None else regression.weights[rows]
-        cells = Cells(regression.factors, rows, starts, weights) if regression.factors else None
+        cells = (
+            ClusterCells(regression.factors, rows, starts, weights) if regression.factors else None
+        )
         if first < n_small:
             block = regression.block(rows)
             responses, leverage = block.responses, block.leverage
@@ -159,7 +161,7 @@ def _rows_in_order(regression: LeastSquares, cluster: Column, codes: Indices) ->
 
 
 def _solve_large_cluster(
-    regression: LeastSquares, rows: Indices, cells: Cells | None
+    regression: LeastSquares, rows: Indices, cells: ClusterCells | None
 ) -> tuple[Array, Array, Array, Callable[[], Array]]:
     """Do as `_solve` does, in two passes that never hold the cluster's whole basis."""
     parts, width = list(regression.slices(len(rows))), regression.basis_width

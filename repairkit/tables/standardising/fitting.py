@@ -54,7 +54,7 @@ def fit_standardised(sample: Sample, population: Population) -> Fitted | None:
     imbalance = Imbalance(sample, covariates, population, fitted.fit)
     # A log's chances follow nearly everything, so it gets the allowance alone.
     for _ in range(_MAX_REFITS if sample.name == "experimental" else 0):
-        split = imbalance.evident_split()
+        split = imbalance.evident_split(cells)
         found = split.as_cells(sample, population) if split else None
         refitted = _fit(sample, covariates, [*cells, found], population) if found else None
         if not (found and refitted) or refitted.plan.gaps != fitted.plan.gaps:

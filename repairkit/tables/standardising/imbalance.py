@@ -16,6 +16,8 @@ from repairkit.tables.reading.column import Column
 from repairkit.tables.regression import Fit
 from repairkit.tables.regression.specification import spaced_rows
 from repairkit.tables.standardising.arms import as_drawn
+from repairkit.tables.standardising.cells import Cells
+from repairkit.tables.standardising.interactions import side_by_side
 from repairkit.tables.standardising.population import Population
 from repairkit.tables.standardising.splits import Split, find_splits
 from repairkit.validation import Array
@@ -55,7 +57,7 @@ class Imbalance:
     def __init__(
         self, sample: Sample, covariates: list[Column], population: Population, fit: Fit
     ) -> None:
-        self._cluster, self._splits = sample.cluster, list[Split]()
+        self._sample, self._splits = sample, list[Split]()
         if sample.states_chances or (units := as_drawn(sample).n_units) < _LEAST_UNITS:
             return
         most = _MOST_ROWS
@@ -71,13 +73,26 @@ class Imbalance:
         if self._splits:
             self._measure(parts, residuals, weights)
 
-    def evident_split(self) -> Split | None:
-        """Return the groups whose chances clearly differ, if any do. No outcome plays a part."""
+    def evident_split(self, adjusted: list[Cells]) -> Split | None:
+        """Return further groups whose chances clearly differ. No outcome plays a part."""
         if not self._splits:
             return None
-        needed = special.chdtri(self._dofs, _FALSE_ALARM_RATE * self._share / len(self._splits))
-        excess = self._statistics - needed
-        return self._splits[excess.argmax()] if excess.max() > 0 else None
+        rate = _FALSE_ALARM_RATE * self._share / len(self._splits)
+        excess = self._statistics - special.chdtri(self._dofs, rate)
+        if excess.max() > 0:
+            return self._splits[excess.argmax()]
+        # A slope balances a number's mean, and so hides a chance that rises with it. An effect
+        # that bends along that number would still be weighted by the chances.
+        names = {name for cells in adjusted for name in cells.names}
+        banded = [at for at in self._splits if at.is_banded and at.columns[0].name not in names]
+        dose = self._sample.randomised
+        if not (banded and dose and dose.two_values()):
+            return None
+        bands, _ = side_by_side([[split.codes] for split in banded], len(banded))
+        arms = dose.values[self._rows] - dose.values[self._rows].mean(dtype=float)
+        excess = (bands @ arms) ** 2
+        excess -= special.chdtri(1, rate) * bands.var(axis=1) * self._variance(arms)
+        return banded[excess.argmax()] if excess.max() > 0 else None
 
     def allowance(self) -> Allowance:
         """Return what the standard error must allow for."""
@@ -123,7 +138,7 @@ class Imbalance:
 
     def _variance(self, terms: Array) -> float:
         """Return the variance of a sum over the rows."""
-        by_row, cluster = float(terms @ terms), self._cluster
+        by_row, cluster = float(terms @ terms), self._sample.cluster
         if cluster is None:
             return by_row
         sums = np.bincount(cluster.values[self._rows], terms)

@@ -37,6 +37,11 @@ class Split(NamedTuple):
     n_groups: int
     is_by_value: bool = False
 
+    @property
+    def is_banded(self) -> bool:
+        """Whether these are the bands of one number."""
+        return len(self.columns) == 1 and not self.is_by_value
+
     def as_cells(self, sample: Sample, population: Population) -> Cells | None:
         """Return such groups for all rows, if the population can be put in them."""
         numbers = [] if self.is_by_value else [at for at in self.columns if not at.labels]

@@ -80,7 +80,7 @@ class Imbalance:
         rate = _FALSE_ALARM_RATE * self._share / len(self._splits)
         excess = self._statistics - special.chdtri(self._dofs, rate)
         if excess.max() > 0:
-            return self._splits[excess.argmax()]
+            return self._splits[int(excess.argmax())]
         # A slope balances a number's mean, and so hides a chance that rises with it. An effect
         # that bends along that number would still be weighted by the chances.
         names = {name for cells in adjusted for name in cells.names}
@@ -92,7 +92,7 @@ class Imbalance:
         arms = dose.values[self._rows] - dose.values[self._rows].mean(dtype=float)
         excess = (bands @ arms) ** 2
         excess -= special.chdtri(1, rate) * bands.var(axis=1) * self._variance(arms)
-        return banded[excess.argmax()] if excess.max() > 0 else None
+        return banded[int(excess.argmax())] if excess.max() > 0 else None
 
     def allowance(self) -> Allowance:
         """Return what the standard error must allow for."""
@@ -108,7 +108,7 @@ class Imbalance:
         # The error already counts the groups' differences once, as noise.
         excess = (self._biases**2 - sampling) / self._share - structure - _HARMLESS**2
         excess = credit * np.maximum(excess, 0)
-        names = tuple(column.name for column in self._splits[excess.argmax()].columns)
+        names = tuple(column.name for column in self._splits[int(excess.argmax())].columns)
         return Allowance(float(1 + excess.sum()) ** 0.5, names)
 
     def _measure(self, parts: Array, residuals: Array, weights: Array) -> None:

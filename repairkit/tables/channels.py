@@ -56,7 +56,7 @@ def check_values(name: str, values: Any) -> Array:
     numbers = np.atleast_1d(check_numbers(name, values))
     if numbers.ndim != 1:
         raise ValueError(f"{name} must be a number or a 1-D array; got shape {numbers.shape}.")
-    largest = np.abs(numbers).max(initial=0)
+    largest = max(numbers.max(initial=0), -numbers.min(initial=0))
     if largest > _LARGEST:
         raise ValueError(f"{name} must be at most {_LARGEST:g} in size; got {largest:g}.")
     return numbers
@@ -78,15 +78,17 @@ def check_pair(name: str, pair: Any) -> tuple[Array, Array]:
 
 def _refuse_intercept(name: str, x: Array, y: Array) -> None:
     """Refuse outcomes whose line misses the origin, which would be mistaken for a slope."""
-    ones = 1 - _fit_through_origin(x, np.ones_like(x))[0] * x
+    ones = _less(1.0, x.sum() / (x @ x or 1.0), x)
     # At one dose other than 0, an intercept cannot be told from the slope.
     if len(y) < 4 or ones @ ones < 1e-12 * len(y):
         return
-    residuals = y - _fit_through_origin(x, y)[0] * x
-    intercept, energy = _fit_through_origin(ones, residuals)
-    squares = (residuals - intercept * ones) ** 2
+    residuals = _less(y, _slope(x, y), x)
+    intercept = _slope(ones, residuals)
+    residuals = _less(residuals, intercept, ones)
+    usual, size = residuals @ residuals / (len(y) - 2), ones @ ones
+    residuals *= ones
     # The larger of the usual and the robust variance, since noise may grow with the dose.
-    variance = np.maximum(energy / (len(y) - 2), ones**2 @ squares / (ones @ ones)) / (ones @ ones)
+    variance = max(usual, residuals @ residuals / size) / size
     if intercept**2 > special.stdtrit(len(y) - 2, _FALSE_REFUSALS / 2) ** 2 * variance:
         raise ValueError(
             f"The {name} outcomes have an intercept of {intercept:.4g} (se {variance**0.5:.2g}), "
@@ -96,6 +98,17 @@ def _refuse_intercept(name: str, x: Array, y: Array) -> None:
 
 
 def _fit_through_origin(x: Array, y: Array) -> tuple[float, float]:
-    coef = float(x @ y / (x @ x)) if x.any() else 0.0
-    residuals = y - coef * x
+    coef = _slope(x, y)
+    residuals = _less(y, coef, x)
     return coef, float(residuals @ residuals)
+
+
+def _slope(x: Array, y: Array) -> float:
+    return float(x @ y / (x @ x or np.inf))
+
+
+def _less(y: Values, coef: float, x: Array) -> Array:
+    """Return y − coef·x in one new array, since fetching memory costs more than the sums."""
+    result = -coef * x
+    result += y
+    return result

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest lint benchmark
+.PHONY: demo test test-all test-lowest lint benchmark
 
 demo: .venv/installed
 	$(BIN)/python examples/lalonde.py
@@ -10,6 +10,9 @@ demo: .venv/installed
 	$(BIN)/python examples/compare_pipelines.py
 
 test: .venv/installed
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+
+test-all: .venv/installed
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 # Every lower limit in pyproject.toml, taken as an exact version. It needs Python 3.11.
@@ -30,5 +33,5 @@ benchmark: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[test,lint]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[test,lint]"
 	touch $@

@@ -161,6 +161,7 @@ def test_a_learner_that_holds_a_fitted_model_is_labelled_sent_and_cached(tmp_pat
     assert files == {file: file.stat().st_ino for file in tmp_path.rglob("*.cell")}
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_table():
     metrics = {"pid": process_id}
     expected = run(metrics=metrics).frame

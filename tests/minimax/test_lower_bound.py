@@ -110,6 +110,7 @@ def test_adaptive_policies_get_one_more_cheap_draw_and_a_random_state_is_a_seed(
     assert adaptive.learning_mse == fixed.learning_mse
 
 
+@pytest.mark.slow
 def test_on_the_frontier_our_rule_lies_between_the_bound_and_the_papers_rules():
     mine = {"mine": RepairPipeline(ClippedMean(), Posterior())}
     table = frontier([0.125, 1 / 64], 64**3, 64**3, 64, pipelines=mine)

@@ -84,6 +84,7 @@ def test_real_suites_agree_and_write_a_complete_folder(tmp_path):
         assert pd.to_numeric(like_formulas, errors="coerce").notna().all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", THINNED)
 def test_a_slow_suite_agrees_on_a_part_of_its_grid(name, monkeypatch):
     # A shorter search gives a looser bound, which can only make agreement harder.
@@ -153,6 +154,7 @@ def test_a_broken_rule_fails_the_command_and_is_reported(tmp_path, monkeypatch, 
     assert "✗ differs" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_command_runs_one_suite_and_repeats_exactly(tmp_path):
     command = [sys.executable, "-m", "repairkit.paper", tmp_path / "a" / "b", "--suite", "targets"]
     subprocess.run([*command, "--jobs", "1"], check=True)

@@ -20,6 +20,7 @@ def test_matches_the_closed_form_for_the_squared_bias():
     assert plan.cost == 4 * plan.m + plan.n + 50 * plan.k
 
 
+@pytest.mark.slow
 def test_cost_follows_the_papers_order():
     """The manual shows the same constants at mse=1e-4."""
     mse = 1e-8

@@ -1,5 +1,7 @@
 """The entry to the risk engine."""
 
+import math
+
 from repairkit.risk.integration import integrate_risk
 from repairkit.risk.result import Risk
 from repairkit.risk.sampling import sample_risk
@@ -13,6 +15,8 @@ DEFAULT_MAX_DRAWS = 2**24
 LEAST_MAX_DRAWS = 64
 #: With more axes the search for rare events is slow and sparse, and sampling does better.
 MOST_AXES = 6
+#: With more effects it chases harm in too many directions: 9 s at five, against 0.1 s of sampling.
+MOST_EFFECTS = 3
 
 
 def estimate_risk(
@@ -55,7 +59,8 @@ def estimate_risk(
     """
     rtol = check_real("rtol", rtol, above=0, below=1)
     max_draws = check_count("max_draws", max_draws, at_least=LEAST_MAX_DRAWS)
-    if trial.policy.integrable and trial.policy.n_axes <= MOST_AXES:
+    effects = math.prod(trial.scenario.effect_shape)
+    if trial.policy.integrable and trial.policy.n_axes <= MOST_AXES and effects <= MOST_EFFECTS:
         method = integrate_risk
     else:
         method = sample_tilted if trial.policy.tiltable else sample_risk

@@ -15,7 +15,9 @@ def risk(rule, d, seed=0, **fields):
     return estimate_risk(trial, rtol=0.01, random_state=seed)
 
 
-@pytest.mark.parametrize(("d", "status"), [(2, "ok"), (20, "sampled"), (100, "sampled")])
+@pytest.mark.parametrize(
+    ("d", "status"), [(2, "ok"), (5, "sampled"), (20, "sampled"), (100, "sampled")]
+)
 def test_the_experiments_own_estimates(d, status):
     """The plug-in report errs by 2χ²(d)/d."""
     found = risk(lambda evidence: evidence.experimental_coef, d)

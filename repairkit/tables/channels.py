@@ -1,5 +1,6 @@
 """From the rows of the three raw channels to the fields of an `Evidence`."""
 
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from repairkit.validation import Array, Values, check_numbers
 _LARGEST = 1e60
 #: How often Gaussian rows with no intercept are refused. It is tiny, to leave room for skew.
 _FALSE_REFUSALS = 1e-8
+#: A block of this many rows stays in the processor's cache.
+_BLOCK_ROWS = 16384
 
 
 def summarise_channels(observational: Any, cheap: Any, diagnostic: Any) -> dict[str, Values]:
@@ -23,28 +26,26 @@ def summarise_channels(observational: Any, cheap: Any, diagnostic: Any) -> dict[
     m, n, _ = check_budget(len(observational_y), len(cheap_y), len(y))
     if not observational_x.any():
         raise ValueError("observational x must have a dose other than 0; got only zeros.")
-    observational_coef, observational_energy = _fit_through_origin(observational_x, observational_y)
-    experimental_coef, energy = _fit_through_origin(x, y)
-    dose_unit = observational_x @ observational_x / m
+    observed = _Line((observational_x, observational_y))
+    tested = _Line((x, y), (np.zeros(n), cheap_y))
+    log, experiment = observed.moments, tested.moments
+    dose_unit = log.dose_squares / m
     dof = n + len(y) - int(x.any())
-    if not (observational_energy and (energy or cheap_y.any())):
-        sample = "cheap and diagnostic" if observational_energy else "observational"
-        raise ValueError(f"The {sample} outcomes must show noise; got an exact fit.")
-    _refuse_intercept("observational", observational_x, observational_y)
-    _refuse_intercept("cheap and diagnostic", np.append(x, np.zeros(n)), np.append(y, cheap_y))
-    tau = observational_energy / (m - 1) / dose_unit
-    variance = (energy + cheap_y @ cheap_y) / dof / dose_unit
-    log = FourthMoments().after(observational_x, observational_y, observational_coef)
-    experiment = FourthMoments().after(x, y, experimental_coef)
-    experiment = experiment.after(np.zeros(n), cheap_y, experimental_coef)
+    lines = {"observational": observed, "cheap and diagnostic": tested}
+    for name, line in lines.items():
+        if not line.residual_squares:
+            raise ValueError(f"The {name} outcomes must show noise; got an exact fit.")
+        line.refuse_intercept(name)
+    tau = observed.residual_squares / (m - 1) / dose_unit
+    variance = tested.residual_squares / dof / dose_unit
     return {
-        "observational_coef": observational_coef,
+        "observational_coef": log.coef,
         "observational_variance": tau,
-        "experimental_coef": experimental_coef,
+        "experimental_coef": experiment.coef,
         "experimental_variance": variance,
         "m": m,
         "n": n,
-        "k": x @ x / dose_unit,
+        "k": experiment.dose_squares / dose_unit,
         "dof": dof,
         "observational_dof": m - 1,
         **variance_dofs(log, experiment, tau, variance, dof),
@@ -76,39 +77,47 @@ def check_pair(name: str, pair: Any) -> tuple[Array, Array]:
     return x, y
 
 
-def _refuse_intercept(name: str, x: Array, y: Array) -> None:
-    """Refuse outcomes whose line misses the origin, which would be mistaken for a slope."""
-    ones = _less(1.0, x.sum() / (x @ x or 1.0), x)
-    # At one dose other than 0, an intercept cannot be told from the slope.
-    if len(y) < 4 or ones @ ones < 1e-12 * len(y):
-        return
-    residuals = _less(y, _slope(x, y), x)
-    intercept = _slope(ones, residuals)
-    residuals = _less(residuals, intercept, ones)
-    usual, size = residuals @ residuals / (len(y) - 2), ones @ ones
-    residuals *= ones
-    # The larger of the usual and the robust variance, since noise may grow with the dose.
-    variance = max(usual, residuals @ residuals / size) / size
-    if intercept**2 > special.stdtrit(len(y) - 2, _FALSE_REFUSALS / 2) ** 2 * variance:
-        raise ValueError(
-            f"The {name} outcomes have an intercept of {intercept:.4g} (se {variance**0.5:.2g}), "
-            "but raw channels must have a mean of 0 at dose 0. Use Evidence.from_frames, which "
-            "fits an intercept, or subtract a baseline that you know."
-        )
+class _Line:
+    """The regression through the origin of some pairs of doses and outcomes."""
 
+    def __init__(self, *pairs: tuple[Array, Array]) -> None:
+        self._blocks = [
+            (x[start : start + _BLOCK_ROWS], y[start : start + _BLOCK_ROWS])
+            for x, y in pairs
+            for start in range(0, len(x), _BLOCK_ROWS)
+        ]
+        sums = np.sum([(x.sum(), x @ x, x @ y) for x, y in self._blocks], axis=0)
+        self._constant_slope, _, self._coef = sums / (sums[1] or np.inf)
+        self.moments, self.residual_squares = FourthMoments(), 0.0
+        self._size = self._overlap = 0.0
+        for x, y in self._blocks:
+            self.moments = self.moments.after(x, y, float(self._coef))
+            ones, residuals = self._residuals(x, y)
+            self.residual_squares += float(residuals @ residuals)
+            self._size += float(ones @ ones)
+            self._overlap += float(ones @ residuals)
 
-def _fit_through_origin(x: Array, y: Array) -> tuple[float, float]:
-    coef = _slope(x, y)
-    residuals = _less(y, coef, x)
-    return coef, float(residuals @ residuals)
+    def refuse_intercept(self, name: str) -> None:
+        """Refuse outcomes whose line misses the origin, which would be mistaken for a slope."""
+        rows, size = self.moments.rows, self._size
+        # At one dose other than 0, an intercept cannot be told from the slope.
+        if rows < 4 or size < 1e-12 * rows:
+            return
+        intercept, usual, robust = self._overlap / size, 0.0, 0.0
+        for ones, residuals in starmap(self._residuals, self._blocks):
+            residuals -= intercept * ones
+            usual += float(residuals @ residuals) / (rows - 2)
+            residuals *= ones
+            robust += float(residuals @ residuals) / size
+        # The larger of the usual and the robust variance, since noise may grow with the dose.
+        se = (max(usual, robust) / size) ** 0.5
+        if abs(intercept) > -special.stdtrit(rows - 2, _FALSE_REFUSALS / 2) * se:
+            raise ValueError(
+                f"The {name} outcomes have an intercept of {intercept:.4g} (se {se:.2g}), but raw "
+                "channels must have a mean of 0 at dose 0. Use Evidence.from_frames, which fits an "
+                "intercept, or subtract a baseline that you know."
+            )
 
-
-def _slope(x: Array, y: Array) -> float:
-    return float(x @ y / (x @ x or np.inf))
-
-
-def _less(y: Values, coef: float, x: Array) -> Array:
-    """Return y − coef·x in one new array, since fetching memory costs more than the sums."""
-    result = -coef * x
-    result += y
-    return result
+    def _residuals(self, x: Array, y: Array) -> tuple[Array, Array]:
+        """Return what the doses leave of a constant, and of the outcomes."""
+        return 1 - self._constant_slope * x, y - self._coef * x

@@ -8,6 +8,7 @@ beyond the tables. statsmodels fits the same model, on NumPy columns.
 import sys
 import time
 import tracemalloc
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -84,13 +85,10 @@ def two_stages(table):
     return fit.params[0]
 
 
-def timed(call, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        result = call()
-        times.append(time.process_time() - start)
-    return result, min(times)
+def timed(call):
+    start = time.process_time()
+    call()
+    return time.process_time() - start
 
 
 def peak_megabytes(call):
@@ -109,8 +107,11 @@ def header(title, peer):
 
 
 def race(name, table, our_call, their_call):
-    their_coef, their_seconds = timed(their_call, repeats=2 if len(table) > 10**5 else 20)
-    coef, seconds = timed(our_call, repeats=2 if len(table) > 10**5 else 20)
+    coef, their_coef = our_call(), their_call()
+    # The two take turns, since a shared machine's speed drifts.
+    rounds = min(max(ROWS // 2 // len(table), 1), 50)
+    times = [[min(timed(at), timed(at)) for at in (our_call, their_call)] for _ in range(rounds)]
+    seconds, their_seconds = np.min(times, axis=0)
     print(
         f"| {name} | {table.memory_usage().sum() / 1e6:,.1f} | {1e3 * seconds:,.1f} "
         f"| {1e3 * their_seconds:,.1f} | {their_seconds / seconds:.1f}× "
@@ -121,15 +122,19 @@ def race(name, table, our_call, their_call):
 
 def default():
     header("Fit and report, with 10 covariates and an experiment of 200 rows:", "statsmodels")
-    experiment = make_table(200, seed=2)
-    for rows in (1000, ROWS // 10, ROWS):
-        log = make_table(rows, seed=1)
-        race(
-            f"A log of {rows:,} rows",
-            log,
-            lambda log=log: ours(log, experiment).observational_coef,
-            lambda log=log: [lin(table, experiment) for table in (log, experiment)][0],  # noqa: RUF015
-        )
+    for rows, text in [*product((1000, ROWS // 10), (None, "region")), (ROWS, None)]:
+        tables = make_table(rows, seed=1), make_table(200, seed=2)
+        if text:
+            tables = [with_groups(table, region=4) for table in tables]
+            tables = [table.assign(region="Region " + table.region.astype(str)) for table in tables]
+        names = [*COVARIATES, text] if text else COVARIATES
+        for library, given in {"pandas": tables, "polars": [*map(pl.from_pandas, tables)]}.items():
+            race(
+                f"A log of {rows:,} rows, in {library}{', and 4 text levels' if text else ''}",
+                tables[0],
+                lambda t=given, names=names: ours(*t, names).observational_coef,
+                lambda t=tables, text=text: [lin(at, t[1], strata=text) for at in t][0],  # noqa: RUF015
+            )
 
 
 def designs(rows=500_000):
@@ -254,7 +259,7 @@ def tables():
         def call(pair=pair, options=options):
             return ours(*pair, **options)
 
-        print(f"| {name} | {timed(call, 1)[1]:.2f} | {peak_megabytes(call):,.0f} |", flush=True)
+        print(f"| {name} | {timed(call):.2f} | {peak_megabytes(call):,.0f} |", flush=True)
 
 
 if __name__ == "__main__":

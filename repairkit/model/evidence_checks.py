@@ -77,10 +77,11 @@ def check_one_data_set(fields: dict[str, Any]) -> dict[str, Any]:
 
 def check_one_number(name: str, value: Any) -> Any:
     """Return a number, or the only entry of an array."""
-    if np.size(value) != 1:
+    entries = np.ravel(value)
+    if len(entries) != 1:
         raise ValueError(
-            f"{name} must be one number; got {np.size(value):,}. For an estimate of each of "
+            f"{name} must be one number; got {len(entries):,}. For an estimate of each of "
             "several effects use VectorEvidence, and for a prediction for each row use "
             "assess_model or ModelRepair."
         )
-    return np.ravel(value)[0]
+    return entries[0]

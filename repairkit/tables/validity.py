@@ -33,7 +33,7 @@ def curved_dose(specification: Specification) -> str | None:
     sample = specification.sample
     dose, cluster = sample.randomised, sample.cluster
     assert dose is not None
-    if len(np.unique(dose.glimpse())) > _FEW_DOSES or dose.two_values():
+    if len(dose.values_seen) > _FEW_DOSES or dose.two_values():
         return None
     if len(values := np.unique(dose.values)) > _FEW_DOSES:
         return None

@@ -121,10 +121,10 @@ def dose_notes(log: Sample, experiment: Sample) -> Iterator[str]:
         return
     doses = log.treatment, experiment.treatment
     arms = [dose.two_values() for dose in doses]
-    spreads = [dose.glimpse().std(dtype=float) for dose in doses]
     if arms[0] and arms[1]:
-        differs = not np.isclose(arms[0][1] - arms[0][0], arms[1][1] - arms[1][0], atol=0)
+        differs = not math.isclose(*(high - low for low, high in filter(None, arms)), rel_tol=1e-5)
     else:
+        spreads = [dose.glimpse().std(dtype=float) for dose in doses]
         differs = 0 < _SPREAD_RATIO * min(spreads) < max(spreads)
     if differs:
         here, there = (f"{dose.values.min():g} to {dose.values.max():g}" for dose in doses)

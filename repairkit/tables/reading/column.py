@@ -34,7 +34,7 @@ class Column:
     def n_levels(self) -> int:
         return len(self.labels or ())
 
-    @property
+    @cached_property
     def keys(self) -> list[str]:
         """The labels in a form that matches between tables."""
         return label_keys(self.labels or [])

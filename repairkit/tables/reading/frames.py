@@ -32,11 +32,12 @@ class FrameReader:
     def read(self, name: Hashable) -> Column:
         """Return a column as numbers if it holds numbers, and else as labels."""
         series = self._series(name)
-        if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
-            return Column(self.sample, name, series.values, is_integer=series.dtype.kind in "iu")
-        series = nw.from_native(series, series_only=True)
         dtype = series.dtype
-        if not (dtype.is_numeric() or dtype.is_boolean()):
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            return Column(self.sample, name, series.values, is_integer=dtype.kind in "iu")
+        series = _wrapped(series)
+        dtype = series.dtype
+        if isinstance(series, pd.Series) or not (dtype.is_numeric() or dtype.is_boolean()):
             column = self._labels(name, series)
             return column if column.is_declared_category else column.as_numbers()
         if isinstance(dtype, nw.Decimal | nw.Int128) or (
@@ -51,9 +52,9 @@ class FrameReader:
 
     def read_labels(self, name: Hashable) -> Column:
         """Return a column as labels, whatever it holds. Large integers stay distinct."""
-        return self._labels(name, nw.from_native(self._series(name), series_only=True))
+        return self._labels(name, _wrapped(self._series(name)))
 
-    def _labels(self, name: Hashable, series: nw.Series[Any]) -> Column:
+    def _labels(self, name: Hashable, series: Any) -> Column:
         try:
             codes, labels = _factorize(series)
         except (TypeError, NotImplementedError):
@@ -61,11 +62,12 @@ class FrameReader:
                 "holds lists or other compound values; it needs one number or label in each row."
             ) from None
         dtype = series.dtype
-        is_category = isinstance(dtype, nw.Categorical | nw.Enum)
+        is_category = isinstance(dtype, pd.CategoricalDtype | nw.Categorical | nw.Enum)
         codes, labels = merge_spellings(codes, labels)
         column = Column(self.sample, name, codes, labels, is_declared_category=is_category)
-        if dtype.is_float() or is_category:
-            _refuse_rounded_labels(column, np.float32 if dtype == nw.Float32 else np.float64)
+        if is_category or isinstance(dtype, nw.Float32 | nw.Float64):
+            is_narrow = isinstance(dtype, nw.Float32)
+            _refuse_rounded_labels(column, np.float32 if is_narrow else np.float64)
         return column
 
     def _series(self, name: Any) -> Any:
@@ -89,6 +91,14 @@ class FrameReader:
         return f"Its columns are {quote(self.names, limit=12) or 'none'}."
 
 
+def _wrapped(series: Any) -> Any:
+    """Return a column of narwhals, unless it is one of pandas that plainly holds labels."""
+    holds_labels = pd.StringDtype | pd.CategoricalDtype | np.dtypes.ObjectDType
+    if isinstance(series.dtype, holds_labels):
+        return series
+    return nw.from_native(series, series_only=True)
+
+
 def _refuse_rounded_labels(column: Column, precision: type[np.floating[Any]]) -> None:
     """Refuse labels that are floats too large to hold every integer, so that some have merged."""
     limit = 2.0 ** (np.finfo(precision).nmant + 1)
@@ -99,16 +109,25 @@ def _refuse_rounded_labels(column: Column, precision: type[np.floating[Any]]) ->
         )
 
 
-def _factorize(series: nw.Series[Any]) -> tuple[Any, list[Any]]:
+def _factorize(series: Any) -> tuple[Any, list[Any]]:
     """Return each row's code, −1 if it is missing, and the labels in order of appearance."""
-    is_pandas = series.implementation.is_pandas()
-    if is_pandas or (series.dtype in (nw.Int32, nw.Int64) and not series.null_count()):
-        codes, labels = pd.factorize(series.to_native() if is_pandas else series.to_numpy())
+    native = nw.to_native(series, pass_through=True)
+    if isinstance(native, pd.Series):
+        codes, labels = pd.factorize(native)
         return codes, labels.tolist()
     if series.dtype.is_nested() or series.dtype == nw.Object:
         raise TypeError
     # The frame's own library matches the rows, since NumPy would make an object of each text.
-    found = series.unique(maintain_order=True).to_list()
+    if series.implementation.is_polars():
+        # Replacing values there starts a query, which takes a millisecond however few they are.
+        codes, hashes = pd.factorize(native.hash().to_numpy())
+        firsts = np.empty(len(hashes), dtype=np.intp)
+        firsts[codes[::-1]] = np.arange(len(codes))[::-1]
+        found = native.gather(firsts).to_list()
+    elif series.null_count() == len(series):
+        return np.full(len(series), -1), []
+    else:
+        found = series.unique(maintain_order=True).to_list()
+        codes = series.replace_strict(found, range(len(found)), return_dtype=nw.Int64).to_numpy()
     numbers, labels = pd.factorize(np.array(found, dtype=object))
-    codes = series.replace_strict(found, numbers.tolist(), return_dtype=nw.Int64)
-    return codes.fill_null(-1).to_numpy(), labels.tolist()
+    return numbers[codes], labels.tolist()

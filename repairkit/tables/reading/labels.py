@@ -52,11 +52,10 @@ def merge_spellings(codes: NDArray[Any], labels: list[Any]) -> tuple[NDArray[Any
     elif _have_one_spelling(labels):
         return codes, labels
     labels = _tidy(labels)
-    keys = np.array(label_keys(labels), dtype=object)
-    keys[keys == ""] = None
-    merged, found = pd.factorize(keys)
-    if len(found) == len(labels):
+    keys = label_keys(labels)
+    if len({"", *keys}) > len(keys):
         return codes, labels
+    merged, _ = pd.factorize(np.array([key or None for key in keys], dtype=object))
     _, firsts = np.unique(merged, return_index=True)
     # Code −1 picks the last entry, and so stays −1.
     return np.append(merged, -1)[codes], [labels[at] for at in firsts if merged[at] >= 0]

@@ -4,6 +4,7 @@ Being far out is no sign of one, since real outcomes are skewed. A code is an ex
 off from all other values, and that is also written like a code, or repeated exactly.
 """
 
+import math
 import re
 from typing import Any
 
@@ -33,7 +34,7 @@ def refuse_missing_codes(column: Column, *, is_treatment: bool = False) -> None:
     values = column.values
     if column.labels is not None or values.dtype.kind == "b" or not len(values):
         return
-    if not np.isfinite(column.ends).all():
+    if not all(map(math.isfinite, column.ends)):
         refuse_missing_codes(
             column.with_numbers(values[np.isfinite(values)]), is_treatment=is_treatment
         )

@@ -65,8 +65,8 @@ class Fit:
 
         With two outcomes, the residuals are those that move the ratio of their coefficients.
         """
-        regression, span = self.regression, rows.indices(self.regression.sample.n_rows)
-        parts, _, *residuals = regression.responses(np.arange(*span))
+        regression = self.regression
+        parts, _, *residuals = regression.responses(rows)
         residual = residuals[0]
         if len(residuals) > 1 and self.coefs[1]:
             lengths = regression.lengths[2:]

@@ -1,5 +1,6 @@
 """Least squares in blocks of rows, so that the design matrix never exists as a whole."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from repairkit.tables.reading.column import quote
 from repairkit.tables.reading.sample import require_rows
 from repairkit.tables.regression.factors import Factors
 from repairkit.tables.regression.matrix import DenseColumns
-from repairkit.tables.regression.specification import Indices, Rows, Specification
+from repairkit.tables.regression.specification import Indices, Rows, Specification, spans_of
 from repairkit.validation import Array
 
 #: A block of this many numbers stays in the processor's cache. Larger ones gained 2% at most.
@@ -112,10 +113,12 @@ class LeastSquares:
         """Return the regressors, residuals and leverages of some rows."""
         return FittedRows(self, rows)
 
-    def responses(self, rows: Indices) -> Array:
+    def responses(self, rows: slice) -> Array:
         """Return only `FittedRows.responses`, for any number of rows."""
-        transform = self.transform[self.dense_rank - 1 :]
-        return np.hstack([transform @ self.load(rows[part]) for part in self.slices(len(rows))])
+        transform, span = self.transform[self.dense_rank - 1 :], range(self.sample.n_rows)[rows]
+        parts = (span[part] for part in self.slices(len(span)))
+        blocks = (self.load(slice(part.start, part.stop, part.step)) for part in parts)
+        return np.concatenate([transform @ block for block in blocks], axis=1)
 
     def load(self, rows: Rows) -> Array:
         """Return the dense columns, free of the absorbed categoricals and weighted."""
@@ -158,16 +161,16 @@ class LeastSquares:
         lengths, spreads = np.sqrt(gram.diagonal().clip(0)), np.sqrt(squares)
         floors = self._columns.rounding(spreads)
         varies = lengths > floors
-        scale = lengths[varies]
-        strengths, directions = np.linalg.eigh(gram[varies][:, varies] / scale / scale[:, None])
-        if (strengths > _WELL_CONDITIONED).all():
-            root = (directions * np.sqrt(strengths)).T * scale
+        gram = gram[varies][:, varies]
+        # This has a Cholesky factor only if every eigenvalue of the correlations is large enough.
+        if not linalg.lapack.dpotrf(gram - np.diag(_WELL_CONDITIONED * gram.diagonal()))[1]:
+            root = linalg.lapack.dpotrf(gram)[0]
         else:
-            root = np.empty((0, len(scale)))
+            root = np.empty((0, len(gram)))
             for block in map(self.load, self.slices()):
                 stacked = np.hstack([root.T, block[varies]]).T
                 root = linalg.qr(stacked, mode="raw", overwrite_a=True, check_finite=False)[1]
-        compressed = np.zeros((len(root), len(gram)))
+        compressed = np.zeros((len(root), len(varies)))
         compressed[:, varies] = root
         return compressed, spreads, floors
 
@@ -176,20 +179,21 @@ class LeastSquares:
         columns, dose = self._columns, self.sample.randomised
         identity = np.eye(columns.width)
         kept, controls = _orthonormal_controls(compressed, floors, columns.n_controls)
-        n_covariates = int(np.sum(kept < columns.n_covariates))
+        n_covariates = int(kept.searchsorted(columns.n_covariates))
         self._count_rows(n_covariates, len(kept) + bool(dose))
 
         def residuals(of: Array, on: Array) -> Array:
             # The second step removes what nearly collinear columns let through the first.
+            basis = compressed.dot(on.T)
             for _ in range(2):
-                of = of - (of @ compressed.T) @ (compressed @ on.T) @ on
+                of = of - of.dot(compressed.T).dot(basis).dot(on)
             return of
 
-        def length(combinations: Array) -> Array:
-            return np.asarray(np.linalg.norm(combinations @ compressed.T, axis=-1))
+        def length(combination: Array) -> float:
+            return _norm(compressed.dot(combination))
 
         def is_rounding(combination: Array) -> bool:
-            return bool(length(combination) <= np.linalg.norm(combination * floors))
+            return length(combination) <= _norm(combination * floors)
 
         doses = np.zeros((2, columns.width))
         regressors = controls
@@ -198,7 +202,7 @@ class LeastSquares:
             doses[:] = residuals(own, controls), residuals(own, controls[:n_covariates])
             if is_rounding(doses[0]) or length(doses[0]) <= _EXPLAINED * (own @ spreads):
                 raise dose.error(self._why_no_dose())
-            regressors = np.vstack([controls, doses[0] / length(doses[0])])
+            regressors = np.concatenate([controls, doses[:1] / length(doses[0])])
         outcomes = residuals(identity[columns.n_regressors :], regressors)
         if is_rounding(outcomes[0]):
             varies = spreads[columns.n_regressors]
@@ -207,13 +211,12 @@ class LeastSquares:
             raise outcome.error(f"{cause}, so there is no noise to measure errors by.")
 
         self.coefs = -outcomes[:, columns.n_controls] * bool(dose)
-        edges = np.cumsum([columns.n_covariates, *(term.width for term in columns.modifiers)])
-        spans = zip(columns.modifiers, edges, edges[1:], strict=False)
-        self.modifier_coefs = {term: -outcomes[:, start:stop] for term, start, stop in spans}
-        responses = np.vstack([doses, outcomes])
-        self.lengths = length(responses)
+        slopes = -outcomes[:, columns.n_covariates :]
+        self.modifier_coefs = {term: slopes[:, span] for term, span in spans_of(columns.modifiers)}
+        responses = np.concatenate([doses, outcomes])
+        self.lengths = np.array([length(response) for response in responses])
         responses /= np.where(self.lengths > 0, self.lengths, 1.0)[:, None]
-        self.transform, self.dense_rank = np.vstack([controls, responses]), len(controls) + 1
+        self.transform, self.dense_rank = np.concatenate([controls, responses]), len(controls) + 1
 
     def _count_rows(self, covariate_rank: int, dense_rank: int) -> None:
         sample, factors = self.sample, self.factors
@@ -238,6 +241,10 @@ class LeastSquares:
         return f"is explained by {self._covariates()}, so its effect cannot be told from theirs."
 
 
+def _norm(values: Array) -> float:
+    return math.sqrt(values.dot(values))
+
+
 def _orthonormal_controls(compressed: Array, floors: Array, count: int) -> tuple[Indices, Array]:
     """Return which of the first columns add to those before them, and what each adds.
 
@@ -247,10 +254,11 @@ def _orthonormal_controls(compressed: Array, floors: Array, count: int) -> tuple
     kept = np.flatnonzero(compressed[:, :count].any(axis=0))
     while len(kept):
         # In units of each column's rounding, a combination is noise if its norm reaches 1.
-        scaled = np.vstack([compressed[:, kept] / floors[kept], _JITTER * np.eye(len(kept))])
-        with np.errstate(over="ignore", invalid="ignore"):
-            inverse = linalg.lapack.dtrtri(np.linalg.qr(scaled, mode="r"))[0]
-            is_real = np.linalg.norm(inverse, axis=0) < 1
+        scaled = np.concatenate([compressed[:, kept] / floors[kept], _JITTER * np.eye(len(kept))])
+        # LAPACK leaves its reflections below the diagonal.
+        upper = linalg.lapack.dgeqrf(scaled)[0][: len(kept)]
+        inverse = np.triu(linalg.lapack.dtrtri(upper)[0])
+        is_real = np.einsum("ij,ij->j", inverse, inverse) < 1
         if is_real.all():
             break
         kept = np.delete(kept, is_real.argmin())

@@ -1,12 +1,12 @@
 """A regression's dense columns, built a block of rows at a time."""
 
-from itertools import accumulate
+import math
 
 import numpy as np
 
 from repairkit.tables.reading.column import Column
 from repairkit.tables.regression.rounding import relative_rounding
-from repairkit.tables.regression.specification import Rows, Specification, Term
+from repairkit.tables.regression.specification import Rows, Specification, Term, spans_of
 from repairkit.validation import Array
 
 #: Up to this many levels, indicator columns are faster than absorbing a categorical.
@@ -17,6 +17,8 @@ _ARITHMETIC = 1e-13
 
 class DenseColumns:
     """The intercept, the covariates, dose × modifiers, the dose and the outcomes, in that order.
+
+    A column of zeros may come first.
 
     Attributes
     ----------
@@ -37,14 +39,18 @@ class DenseColumns:
         others = [_whole_term(column) for column in covariates if column not in taken]
         self._responses = [_whole_term(at) for at in (dose, *specification.outcomes) if at]
 
-        self._start = int(not self.absorbed)
+        terms = [*self._slopes, *others, *specification.modifiers, *self._responses]
+        used = (not self.absorbed) + sum(term.width for term in terms)
+        # BLAS works on four columns at once, and is a third slower with three left over.
+        self._padding = int(used % 4 == 3)
+        self._start = self._padding + (not self.absorbed)
         self.n_covariates = self._start + len(self._slopes) + sum(term.width for term in others)
         self.n_controls = self.n_covariates + sum(term.width for term in specification.modifiers)
         self.n_regressors = self.n_controls + bool(dose)
         self.width = self.n_controls + len(self._responses)
         self._placed = [
-            *_place([*self._slopes, *others], self._start),
-            *_place([*self._levels, *self._responses], self.n_covariates + len(self._slopes)),
+            *spans_of([*self._slopes, *others], self._start),
+            *spans_of([*self._levels, *self._responses], self.n_covariates + len(self._slopes)),
         ]
 
     @property
@@ -56,7 +62,7 @@ class DenseColumns:
         """Return some rows, with shape (columns, rows)."""
         size = len(range(self._n_rows)[rows] if isinstance(rows, slice) else rows)
         block = np.empty((self.width, size))
-        block[: self._start] = 1
+        block[: self._padding], block[self._padding : self._start] = 0, 1
         for term, span in self._placed:
             term.load(rows, block[span])
         if self.n_controls > self.n_covariates:
@@ -71,9 +77,9 @@ class DenseColumns:
         errors = np.zeros(self.width)
         for term, span in self._placed:
             if term.levels is None:
-                size = np.hypot(term.centres[0] * self._n_rows**0.5, lengths[span.start])
+                size = math.hypot(term.centres[0] * self._n_rows**0.5, lengths[span.start])
                 is_computed = span.start < self.n_covariates
-                errors[span] = size * relative_rounding(term.column, is_computed=is_computed)
+                errors[span.start] = size * relative_rounding(term.column, is_computed=is_computed)
         if self.n_controls > self.n_covariates:
             # The relative errors of a product's two factors add up.
             shares = np.divide(errors, lengths, out=np.zeros(self.width), where=lengths > 0)
@@ -90,8 +96,3 @@ def _whole_term(column: Column) -> Term:
         return Term(column, np.array([column.typical_value()]))
     levels = np.arange(1, column.n_levels, dtype=column.values.dtype)
     return Term(column, np.zeros(len(levels)), levels)
-
-
-def _place(terms: list[Term], start: int) -> list[tuple[Term, slice]]:
-    edges = list(accumulate((term.width for term in terms), initial=start))
-    return list(zip(terms, map(slice, edges, edges[1:]), strict=True))

@@ -11,6 +11,7 @@ _WIDE_SPACINGS, _NARROW_SPACINGS = 32, 4
 _STORED_SPACINGS = 2
 #: Rounded numbers do not all end in more zero bits than this.
 _SPARE_BITS = 1
+_NARROW_BITS = np.finfo(np.float32).nmant
 
 
 def relative_rounding(column: Column, *, is_computed: bool = True) -> float:
@@ -24,13 +25,12 @@ def relative_rounding(column: Column, *, is_computed: bool = True) -> float:
         return 0.0
     bits = values.astype(float, copy=False).view(np.int64)
     mantissas = int(np.bitwise_or.reduce(bits)) | 1 << 52
-    used_bits, precision = 53 - (mantissas & -mantissas).bit_length(), np.finfo(values.dtype)
-    if used_bits < precision.nmant - _SPARE_BITS:
+    used_bits, n_bits = 53 - (mantissas & -mantissas).bit_length(), np.finfo(values.dtype).nmant
+    if used_bits < n_bits - _SPARE_BITS:
         if (values % 1).any():
-            is_narrow = used_bits == np.finfo(np.float32).nmant
-            precision = np.finfo(np.float32) if is_narrow else precision
+            n_bits = used_bits if used_bits == _NARROW_BITS else n_bits
         # A column that looks constant, such as a sum of shares, may still be off in a few rows.
         elif values[0] < values[-1]:
             return 0.0
-    spacings = _WIDE_SPACINGS if precision.bits >= 64 else _NARROW_SPACINGS
-    return float(precision.eps) * (spacings if is_computed else _STORED_SPACINGS)
+    spacings = _WIDE_SPACINGS if n_bits > _NARROW_BITS else _NARROW_SPACINGS
+    return 0.5**n_bits * (spacings if is_computed else _STORED_SPACINGS)

@@ -1,6 +1,6 @@
 """What a regression holds: its outcomes, its dose, its terms and its weights."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -41,13 +41,17 @@ class Term:
             np.subtract(values == self.levels[:, None], self.centres[:, None], out=out)
 
 
+def spans_of(terms: Iterable[Term], start: int = 0) -> list[tuple[Term, slice]]:
+    """Return each term with the columns that it takes up, when they stand side by side."""
+    return [(term, slice(start, start := start + term.width)) for term in terms]
+
+
 def load_terms(terms: Sequence[Term], rows: slice) -> Array:
     """Return the columns of some terms, with shape (columns, rows)."""
-    size = len(terms[0].column.values[rows])
-    block, start = np.empty((sum(term.width for term in terms), size)), 0
-    for term in terms:
-        term.load(rows, block[start : start + term.width])
-        start += term.width
+    spans = spans_of(terms)
+    block = np.empty((spans[-1][1].stop, len(terms[0].column.values[rows])))
+    for term, span in spans:
+        term.load(rows, block[span])
     return block
 
 

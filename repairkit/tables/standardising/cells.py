@@ -98,7 +98,7 @@ def in_levels(column: Column, sample: Sample, population: Population) -> Cells |
 
 def in_bands(column: Column, population: Population, count: int) -> Cells:
     """Return bands of a number that split the sample evenly."""
-    edges = np.unique(band_edges(column.values, count))
+    edges = np.unique(band_edges(np.sort(column.values), count))
     labels = [*(f"up to {edge:.6g}" for edge in edges), "higher"]
     own, other = (
         replace(at, values=np.searchsorted(edges, at.values), labels=labels)
@@ -107,9 +107,9 @@ def in_bands(column: Column, population: Population, count: int) -> Cells:
     return Cells(own, other)
 
 
-def band_edges(values: NDArray[Any], count: int) -> NDArray[Any]:
-    """Return the upper ends of all but the last of some even bands, along the last axis."""
-    return np.sort(values)[..., np.arange(1, count) * values.shape[-1] // count]
+def band_edges(ordered: NDArray[Any], count: int) -> NDArray[Any]:
+    """Return the upper ends of all but the last of some even bands of sorted values."""
+    return ordered[..., np.arange(1, count) * ordered.shape[-1] // count]
 
 
 def cross(parts: list[Cells]) -> Cells:

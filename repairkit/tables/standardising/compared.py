@@ -5,7 +5,7 @@ from scipy import special
 
 from repairkit.tables.reading import Sample
 from repairkit.tables.regression import Term
-from repairkit.tables.regression.specification import load_terms, spaced_rows
+from repairkit.tables.regression.specification import load_terms, spaced_rows, spans_of
 from repairkit.tables.standardising.population import Population
 from repairkit.validation import Array
 
@@ -37,8 +37,7 @@ class Compared:
 
     def __init__(self, sample: Sample, modifiers: dict[Term, Term], population: Population) -> None:
         self.sample, self.modifiers = sample, modifiers
-        edges = np.cumsum([0, *(term.width for term in modifiers)]).tolist()
-        self.spans = dict(zip(modifiers, map(slice, edges, edges[1:]), strict=True))
+        self.spans = dict(spans_of(modifiers))
         most = _MOST_ROWS
         if population.sample:
             most = min(max(_ROWS_PER_MEMBER * population.n_rows, _LEAST_ROWS), most)

@@ -20,8 +20,9 @@ def without_copies(
     """Return the covariates that the levels of no usable one fix. The strata always stay."""
     kept: list[Column] = []
     for column in sorted(covariates, key=lambda at: (at is not strata, -at.n_levels, str(at.name))):
+        least = max(column.n_levels or len(column.values_seen), 2)
         most = max(FEW_LEVELS, column.n_levels)
-        finer = (at for at in kept if 1 < at.n_levels <= most and at.name not in unusable)
+        finer = (at for at in kept if least <= at.n_levels <= most and at.name not in unusable)
         is_copy = any(is_fixed_by(column, other) for other in finer)
         # A constant stays, to be compared with the population's values.
         if not is_copy or (column.values == column.values[0]).all():

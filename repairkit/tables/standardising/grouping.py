@@ -83,7 +83,7 @@ class Grouping:
             squares = steadied(squares, totals[is_shared], draws[is_shared])
         factors = np.ones(len(is_shared))
         factors[is_shared] = np.maximum(shares / shares.sum() * squares.sum() / squares, _ABSENT)
-        if np.allclose(factors, 1, rtol=1e-9, atol=0):
+        if np.abs(factors - 1).max() <= 1e-9:
             return weights
         return np.asarray(factors[codes] if weights is None else factors[codes] * weights)
 

@@ -126,7 +126,8 @@ class Population:
     def mean(self, values: NDArray[Any]) -> float:
         """Return the mean of a value for each row."""
         if self.weights is None:
-            return float(values.sum(dtype=float)) / len(values)
+            total = np.count_nonzero(values) if values.dtype == bool else values.sum(dtype=float)
+            return float(total) / len(values)
         return float(self.weights @ values / self.weights.sum())
 
     def shares(self, codes: NDArray[Any], n_levels: int) -> Array:

@@ -70,13 +70,14 @@ def find_splits(covariates: list[Column], rows: slice, units: int, parts: Array)
     splits = []
     if numbers:
         values = np.array([column.values[rows] for column in numbers], dtype=float)
-        banded = _in_bands(numbers, values, min(max(room, _BANDS[0]), _BANDS[1]))
+        ordered = np.sort(values[:, :: values.shape[1] // 1024 + 1])
+        banded = _in_bands(numbers, values, ordered, min(max(room, _BANDS[0]), _BANDS[1]))
         # A copy of a number, in any unit, has the same bands.
         distinct = list({at.codes.tobytes(): row for row, at in enumerate(banded)}.values())
-        numbers, values = [numbers[at] for at in distinct], values[distinct]
+        numbers = [numbers[at] for at in distinct]
         splits += [banded[at] for at in distinct]
         count = min(max(int(room**0.5), _PAIRED_BANDS[0]), _PAIRED_BANDS[1])
-        coarse += _in_bands(numbers, values, count)
+        coarse += _in_bands(numbers, values[distinct], ordered[distinct], count)
     most = int(units / _UNITS_PER_GROUP)
     for column in numbers:
         if found := value_codes(column, most, rows):
@@ -85,9 +86,9 @@ def find_splits(covariates: list[Column], rows: slice, units: int, parts: Array)
     return splits + _least_balanced_pairs(coarse, parts, most) + _all_crossed(coarse, most)
 
 
-def _in_bands(numbers: list[Column], values: Array, count: int) -> list[Split]:
-    edges = band_edges(values[:, :: values.shape[1] // 1024 + 1], count)
-    codes = (values > edges.T[:, :, None]).sum(axis=0, dtype=np.uint8)
+def _in_bands(numbers: list[Column], values: Array, ordered: Array, count: int) -> list[Split]:
+    is_above = values > band_edges(ordered, count).T[:, :, None]
+    codes = is_above.view(np.uint8).sum(axis=0, dtype=np.uint8)
     return [Split((column,), row, count) for column, row in zip(numbers, codes, strict=True)]
 
 

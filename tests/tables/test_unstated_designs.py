@@ -118,12 +118,38 @@ def test_the_interval_allows_for_a_bias_that_cannot_be_removed(kind):
     for _ in range(30):
         columns, is_favoured = hidden_strata(kind, rng)
         t = rng.random(900) < np.where(is_favoured, 0.55, 0.45)
-        found.append(fit(None, table(rng, t, 1, 3 * is_favoured, **columns)))
+        # Codes whose outcomes differ by more than this are adjusted for.
+        shift = 0.6 if kind == "thin codes" else 3
+        found.append(fit(None, table(rng, t, 1, shift * is_favoured, **columns)))
     assert np.mean([covers(evidence, 1) for evidence in found]) >= 0.9
     assert any("give strata=" in note for evidence in found for note in evidence.notes)
 
 
-def test_no_outcome_changes_the_terms_of_the_estimate():
+@pytest.mark.parametrize(
+    ("codes", "chances"), [(200, (0.6, 0.4)), (200, (0.5, 0.1)), (450, (0.6, 0.4))]
+)
+def test_thin_codes_whose_outcomes_differ_are_compared_within_themselves(codes, chances):
+    rng = np.random.default_rng(0)
+    code = rng.integers(codes, size=800)
+    t = rng.random(800) < np.where(code % 2, *chances)
+    rows = table(rng, t, 1 + 2 * (code % 2), 3 * (code % 2), code=code)
+    compared = rows[rows.groupby("code").t.transform("nunique") == 2]
+    evidence = fit(None, rows)
+    assert evidence.experimental_coef == pytest.approx(
+        mean_difference(compared, ["code"], compared), abs=0.01
+    )
+    lost = 1 - len(compared) / 800
+    assert f"less the {lost:.0%} in levels of 'code' that" in evidence.study.population
+
+
+def test_a_curve_in_whole_numbers_is_not_taken_for_codes():
+    rng = np.random.default_rng(0)
+    age = rng.integers(18, 80, size=250)
+    rows = table(rng, rng.random(250) < 0.5, 1, ((age - 50) / 20) ** 2, age=age)
+    assert fit(None, rows).study.population == "the experiment's population"
+
+
+def test_no_outcome_chooses_the_terms_of_continuous_covariates():
     rng = np.random.default_rng(0)
     x, z = rng.normal(size=(2, 1500))
     rows = table(rng, rng.random(1500) < np.where(x * z > 0, 0.6, 0.4), x=x, z=z)

@@ -39,6 +39,8 @@ class Cells(NamedTuple):
     other: Column
     #: The covariates of which they are made.
     names: tuple[Hashable, ...] = ()
+    #: Whether they are the values of a number, which proved to be labels.
+    are_codes: bool = False
 
 
 def crossed_covariates(
@@ -115,15 +117,16 @@ def band_edges(ordered: NDArray[Any], count: int) -> NDArray[Any]:
 def cross(parts: list[Cells]) -> Cells:
     """Return a level for each combination. The sample's column has only those that it uses."""
     labels: list[Any] = list(product(*(part.own.labels or () for part in parts)))
-    name, first = tuple(part.own.name for part in parts), parts[0]
+    names, first = tuple(part.own.name for part in parts), parts[0]
+    name = names if len(names) > 1 else names[0]
     codes = _combine([part.own for part in parts], len(labels))
     is_used = np.bincount(codes, minlength=len(labels)) > 0
     used = [labels[at] for at in np.flatnonzero(is_used)]
     own = Column(first.own.sample, name, (np.cumsum(is_used) - 1)[codes], used)
     if first.other is first.own:
-        return Cells(own, own, name)
+        return Cells(own, own, names)
     others = _combine([part.other for part in parts], len(labels))
-    return Cells(own, Column(first.other.sample, name, others, [*labels, "others"]), name)
+    return Cells(own, Column(first.other.sample, name, others, [*labels, "others"]), names)
 
 
 def _combine(columns: list[Column], n_cells: int) -> NDArray[Any]:

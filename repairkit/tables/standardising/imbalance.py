@@ -35,6 +35,8 @@ _HARMLESS = 0.3
 #: A bias counts in full once the groups' outcomes differ by this many standard errors. In groups
 #: of under so many units, their chances may show it too: else 200 codes in 800 rows covered 89%.
 _OUTCOME_Z, _THIN, _CHANCE_Z = 1.0, 10, 1.0
+#: From this many, the values of a number are worth an effect each, however few rows they have.
+_TELLING_Z = 2.5
 #: A group's own noise counts as far as it is this many standard errors above that of all rows.
 _CLEAR_NOISE_Z = 1.5
 #: What a part of the rows shows counts only beyond this many of that part's own errors.
@@ -94,19 +96,33 @@ class Imbalance:
         excess -= special.chdtri(1, rate) * bands.var(axis=1) * self._variance(arms)
         return banded[int(excess.argmax())] if excess.max() > 0 else None
 
+    def telling_codes(self) -> Split | None:
+        """Return the values of a number, if their outcomes clearly differ, and not just by band.
+
+        Chances that differ mildly do not show in a few rows each, though the bias can be large.
+        """
+        smooth = {at.columns: row for row, at in enumerate(self._splits) if at.is_banded}
+        for row, split in enumerate(self._splits):
+            if split.is_by_value:
+                rough = self._structure[row] - self._structure[smooth[split.columns]]
+                if rough > _TELLING_Z * self._chance_spread[row]:
+                    return split
+        return None
+
     def allowance(self) -> Allowance:
         """Return what the standard error must allow for."""
         if not self._splits:
             return Allowance()
-        structure = np.maximum(self._explained - self._by_chance, 0)
         # Groups whose outcomes are alike cause no bias. Thin ones cannot show that they are.
-        outcome_z = structure / (self._chance_spread + _TINY)
+        outcome_z = self._structure / (self._chance_spread + _TINY)
         chance_z = np.maximum(self._statistics - self._dofs, 0) / np.sqrt(2 * self._dofs)
         is_thin = self._dofs * _THIN > self._units
         credit = np.minimum(outcome_z / _OUTCOME_Z + is_thin * chance_z / _CHANCE_Z, 1)
+        # Groups smaller than pairs are seldom strata, and would widen many an honest interval.
+        credit *= (2 * self._dofs < self._units) | (outcome_z > _TELLING_Z)
         sampling = _SAMPLING_Z**2 * self._explained * (1 - self._share)
         # The error already counts the groups' differences once, as noise.
-        excess = (self._biases**2 - sampling) / self._share - structure - _HARMLESS**2
+        excess = (self._biases**2 - sampling) / self._share - self._structure - _HARMLESS**2
         excess = credit * np.maximum(excess, 0)
         names = tuple(column.name for column in self._splits[int(excess.argmax())].columns)
         return Allowance(float(1 + excess.sum()) ** 0.5, names)
@@ -128,8 +144,9 @@ class Imbalance:
         clear = surplus_noise * (1 - _CLEAR_NOISE_Z * np.sqrt(inverses))
         noise = np.maximum(clear / squares.sum(), sizes / weights.sum())
         self._statistics = add(surplus**2 / np.where(sizes > 0, noise, 1)) / self._variance(parts)
-        self._explained, self._by_chance = add(totals**2 * inverses), add(total_noise * inverses)
-        spare = np.maximum(1 - self._by_chance, _LEAST_LEFT)
+        self._explained, by_chance = add(totals**2 * inverses), add(total_noise * inverses)
+        self._structure = np.maximum(self._explained - by_chance, 0)
+        spare = np.maximum(1 - by_chance, _LEAST_LEFT)
         self._chance_spread = np.sqrt(2 * spare * add((total_noise * inverses) ** 2))
         # The fit took part of a group's difference for the effect, so its residuals show less.
         left = np.maximum(1 - add(surplus**2 * inverses) / np.sum(squares / weights), _LEAST_LEFT)

@@ -131,7 +131,8 @@ class Standardisation:
 
     def _with_cells(self, matches: list[_Match], cells: Cells) -> list[_Match]:
         """Put cells first. If each can have an effect, those replace their covariates' own."""
-        match = self._match(Grouping(cells.own, self._arms), cells.other, "cells")
+        kind: _Kind = "labels" if cells.are_codes and self._is_own else "cells"
+        match = self._match(Grouping(cells.own, self._arms), cells.other, kind)
         if match is None:
             return matches
         n_own, most = len(match.grouping.own_levels()), self._units // UNITS_PER_EFFECT

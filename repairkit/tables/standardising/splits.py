@@ -25,6 +25,8 @@ from repairkit.validation import Array
 _BANDS, _PAIRED_BANDS, _MOST_ADJUSTED_BANDS = (4, 16), (2, 6), 1000
 #: The units that an average band needs for each of those, and any other group.
 _UNITS_PER_BAND, _UNITS_PER_ADJUSTED_BAND, _UNITS_PER_GROUP = 40, 20, 2.5
+#: Values are examined while they repeat this much, since they may be the codes of small strata.
+_UNITS_PER_VALUE = 1.3
 #: So many pairs are examined. They are ranked on so many columns.
 _PAIRS, _RANKED_COLUMNS = 3, 64
 
@@ -59,7 +61,7 @@ class Split(NamedTuple):
                 parts.append(part)
             else:
                 return None
-        return cross(parts)
+        return cross(parts)._replace(are_codes=self.is_by_value)
 
 
 def find_splits(covariates: list[Column], rows: slice, units: int, parts: Array) -> list[Split]:
@@ -80,7 +82,7 @@ def find_splits(covariates: list[Column], rows: slice, units: int, parts: Array)
         coarse += _in_bands(numbers, values[distinct], ordered[distinct], count)
     most = int(units / _UNITS_PER_GROUP)
     for column in numbers:
-        if found := value_codes(column, most, rows):
+        if found := value_codes(column, int(units / _UNITS_PER_VALUE), rows):
             splits.append(Split((column,), found[0], len(found[1]), is_by_value=True))
     coarse.sort(key=lambda split: (split.n_groups, str(split.columns[0].name)))
     return splits + _least_balanced_pairs(coarse, parts, most) + _all_crossed(coarse, most)

@@ -2,15 +2,18 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg
 
 from repairkit.inference.jacobian import Jacobian
 from repairkit.model.targets import gain
 from repairkit.uplift.biases import Biases
 from repairkit.uplift.corrections import Correction
 from repairkit.uplift.experiment import Experiment
-from repairkit.uplift.features import RowFeatures, Rows
+from repairkit.uplift.features import RowFeatures
 from repairkit.uplift.payoffs import Uncertain, mean_of
 from repairkit.uplift.posterior import posterior
 from repairkit.uplift.scored import ScoredExperiment
@@ -20,6 +23,10 @@ from repairkit.validation import Array
 #: the widest prior wide and the solves accurate when the outcome has no noise. The old model's
 #: spread counts too, since any part of it may be a bias.
 _LARGEST_BIAS = 300.0
+#: With even noise, chance alone makes some directions seem about so many times noisier than all.
+_CHANCE_RATIO = 3.0
+#: Terms may repeat each other, so this share of the information is added to each.
+_RIDGE = 1e-8
 #: Leaving out a unit is worked out to first order, which stops being a guide past this leverage.
 _LARGEST_LEVERAGE = 0.5
 #: First order also fails for an outlier, so a unit with this share of the noise gets a real refit.
@@ -34,6 +41,13 @@ _SHARED_LEVELS = 2.0
 _OLD, _CONSTANT = -2, -1
 
 
+class _Solution(NamedTuple):
+    coefs: Array
+    #: That of the coefficients in the moment.
+    derivative: Array
+    is_discounted: bool
+
+
 class DefaultCorrection(Correction):
     """Regresses what the baseline and the old model leave of the outcome on surprise × terms."""
 
@@ -46,21 +60,21 @@ class DefaultCorrection(Correction):
             experiment.outcome - scored.baseline - experiment.surprise * features.reference
         )
         self._biases = Biases(scored.basis)
-        roots = np.sqrt(experiment.shares)
-        self._grams, self._moments = scored.basis.moments(
-            features, roots * experiment.surprise, roots * self._residuals, scored.folds
-        )
-        self._gram, self._moment = self._grams.sum(axis=0), self._moments.sum(axis=0)
-        self._noise = self._overall_noise()
-        scatter = experiment.shares @ self._residuals**2 / self._gram[0, 0]
+        self._information = experiment.shares @ experiment.surprise**2
+        self._unexplained, self._noise = self._overall_noise()
+        scatter = experiment.shares @ self._residuals**2 / self._information
         measured = np.linalg.norm(experiment.totals(self._noise))
         largest = max(np.sqrt(scatter), scored.basis.spreads[0])
         self._error = float(max(measured, largest / _LARGEST_BIAS)) or 1.0
-        self._coefs, self._derivative = self._solve(self._gram, self._moment, self._error)
+        if self._fit().is_discounted:
+            # A large bias among a few people looks like noise there, until most of it is fitted.
+            change = scored.basis.combine(self._solution.coefs, features)
+            self._unexplained = self._residuals - experiment.surprise * change
+            self._fit()
 
     def predict(self, features: RowFeatures) -> Array:
         """Return the new effects."""
-        return features.reference + self.scored.basis.combine(self._coefs, features)
+        return features.reference + self.scored.basis.combine(self._solution.coefs, features)
 
     @cached_property
     def fitted(self) -> Array:
@@ -68,16 +82,17 @@ class DefaultCorrection(Correction):
 
     @cached_property
     def by_fold(self) -> Array:
-        others = zip(self._gram - self._grams, self._moment - self._moments, strict=True)
-        coefs = np.array([self._solve(gram, moment, self._error)[0] for gram, moment in others])
+        coefs = np.array(
+            [self._solve(self._sums - own, self._error).coefs for own in self._fold_sums]
+        )
         features = self.scored.features
         return features.reference + self.scored.basis.combine(coefs, features)
 
     def gain_over_old(self) -> Uncertain:
-        return self._gain_over(_OLD, n_moving=len(self._coefs))
+        return self._gain_over(_OLD, n_moving=len(self._solution.coefs))
 
     def gain_over_constant(self) -> Uncertain:
-        measured = self._gain_over(_CONSTANT, n_moving=len(self._coefs) + 1)
+        measured = self._gain_over(_CONSTANT, n_moving=len(self._solution.coefs) + 1)
         return replace(measured, count=_SHARED_LEVELS)
 
     def _gain_over(self, rival: int, n_moving: int) -> Uncertain:
@@ -96,29 +111,65 @@ class DefaultCorrection(Correction):
         measured = mean_of(self._row_gains[rival], self.scored.experiment, *traces)
         return replace(measured, slack=-2 * float(np.trace(lengthwise)), stretch=_LENGTHWISE_SHARE)
 
-    def _solve(self, gram: Array, moment: Array, error: float) -> tuple[Array, Array]:
-        """Return the coefficients, and their derivative in the moment."""
-        directions, information = self._biases.directions, self._gram[0, 0]
-        precision = directions @ gram @ directions.T / information
-        score = directions @ moment / (information * error)
-        found = posterior(precision, score, *self._biases.priors(error))
-        derivative = directions.T @ found.covariance @ directions / information
-        return error * found.mean @ directions, derivative
+    def _fit(self) -> _Solution:
+        experiment = self.scored.experiment
+        self._fold_sums = [
+            sum(self._sums_over(fold[rows]) for rows in experiment.take(fold).blocks())
+            for fold in self.scored.folds
+        ]
+        self._sums: Array = np.sum(self._fold_sums, axis=0)
+        self._solution = self._solve(self._sums, self._error)
+        return self._solution
 
-    def _overall_noise(self) -> Array:
-        """Return values for the rows whose squared totals add up to one coefficient's variance.
+    def _sums_over(self, rows: NDArray[np.intp]) -> Array:
+        """Return ZZᵀ, the covariance of Z·residuals, and Z·residuals, one above another.
 
-        That counts clusters and unequal noise. It is the shift's variance or the mean over the
-        overall directions, whichever is larger, since clusters may inflate only the first.
+        Z is the terms times the surprise, and the rows must make up whole units.
+        """
+        block = self.scored.experiment.take(rows)
+        roots = np.sqrt(block.shares)
+        regressors = self.scored.basis(self.scored.features.take(rows)) * block.surprise
+        weighted, noise = regressors * roots, block.totals(regressors * self._unexplained[rows])
+        moment = weighted @ (roots * self._residuals[rows])
+        return np.vstack([weighted @ weighted.T, noise @ noise.T, moment])
+
+    def _solve(self, sums: Array, error: float) -> _Solution:
+        """Return the posterior mean.
+
+        A direction that is far noisier than ``error`` implies counts for that much less. Otherwise
+        one large outcome at an extreme X would pass for overwhelming evidence of a bias there.
+        """
+        gram, covariance = np.split(sums[:-1] / self._information, 2)
+        moment = sums[-1] / self._information
+        ratios, axes = linalg.eigh(
+            covariance / (self._information * error**2), gram + _RIDGE * np.eye(len(gram))
+        )
+        discounts = 1 - 1 / (1 + np.maximum(ratios - _CHANCE_RATIO, 0))
+        directions = self._biases.directions
+        trusted = directions - (directions @ gram @ axes * discounts) @ axes.T
+        found = posterior(
+            trusted @ gram @ directions.T, trusted @ moment / error, *self._biases.priors(error)
+        )
+        derivative = directions.T @ found.covariance @ trusted / self._information
+        return _Solution(error * found.mean @ directions, derivative, discounts.any())
+
+    def _overall_noise(self) -> tuple[Array, Array]:
+        """Return what the overall directions leave of the residuals, and the rows' noise.
+
+        The noise's squared totals add up to one coefficient's variance, which counts clusters. It
+        is the shift's variance or the mean over the overall directions, whichever is larger, since
+        clusters may inflate only the first.
         """
         experiment, biases = self.scored.experiment, self._biases
         overall = biases.directions[: biases.n_overall]
         regressors = self.scored.basis.combine(overall, self.scored.features) * experiment.surprise
-        gram = overall @ self._gram @ overall.T
-        pilot = np.linalg.lstsq(gram, overall @ self._moment)[0]
-        noise: Array = regressors * (self._residuals - pilot @ regressors) / gram[0, 0]
+        weighted = regressors * experiment.shares
+        pilot = np.linalg.lstsq(weighted @ regressors.T, weighted @ self._residuals)[0]
+        unexplained = self._residuals - pilot @ regressors
+        noise = regressors * unexplained / self._information
         variances = np.sum(experiment.totals(noise) ** 2, axis=1)
-        return noise[:1] if variances[0] > variances.mean() else noise / np.sqrt(len(noise))
+        is_shift = variances[0] > variances.mean()
+        return unexplained, noise[:1] if is_shift else noise / np.sqrt(len(noise))
 
     @cached_property
     def _row_gains(self) -> Array:
@@ -134,7 +185,7 @@ class DefaultCorrection(Correction):
         This feedback is the vector core's S = JΣ, with Σ from the units themselves. After the
         coefficients come the experiment's average effect, and the units' errors in the two gains.
         """
-        scored, size = self.scored, len(self._coefs) + 3
+        scored, size = self.scored, len(self._solution.coefs) + 3
         centred = self._row_gains - (self._row_gains @ scored.experiment.shares)[:, None]
         moments = np.zeros((size, size))
         for rows in scored.experiment.blocks():
@@ -147,23 +198,21 @@ class DefaultCorrection(Correction):
             )
         return moments
 
-    def _moves(self, rows: Rows, block: Experiment, terms: Array) -> Array:
+    def _moves(self, rows: NDArray[np.intp], block: Experiment, terms: Array) -> Array:
         """Return for each unit of a block the coefficients less those fitted without it."""
+        coefs, derivative, _ = self._solution
         regressors, residuals = terms * block.surprise, self._residuals[rows]
-        pulls = self._derivative @ regressors
-        moves = block.totals(pulls * (residuals - self._coefs @ regressors))
+        pulls = derivative @ regressors
+        moves = block.totals(pulls * (residuals - coefs @ regressors))
         # A unit also acts by raising the noise, and with it the shrinkage.
         noise_shares = np.sum(block.totals(self._noise[:, rows] / self._error) ** 2, axis=0)
-        moves += np.outer(self._coefs - self._derivative @ self._moment, noise_shares)
+        moves += np.outer(coefs - derivative @ self._sums[-1], noise_shares)
         leverage = block.totals(np.einsum("ij,ij->j", pulls, regressors))
         moves /= 1 - np.minimum(leverage, _LARGEST_LEVERAGE)
         for unit in np.flatnonzero(noise_shares > _DOMINANT_SHARE):
-            own = block.units == unit
-            weighted = regressors[:, own] * block.shares[own]
-            without, _ = self._solve(
-                self._gram - weighted @ regressors[:, own].T,
-                self._moment - weighted @ residuals[own],
+            without = self._solve(
+                self._sums - self._sums_over(rows[block.units == unit]),
                 self._error * np.sqrt(max(1 - noise_shares[unit], _LARGEST_BIAS**-2)),
             )
-            moves[:, unit] = self._coefs - without
+            moves[:, unit] = coefs - without.coefs
         return moves

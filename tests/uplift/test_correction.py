@@ -78,6 +78,19 @@ def test_a_long_tailed_column_does_not_make_the_repair_wild(draw):
     assert max(errors) < 0.35
 
 
+def test_a_few_big_spenders_do_not_pass_for_a_bias():
+    """Revenue is mostly 0, and has a long tail that grows with a long-tailed column."""
+    excess = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X, t = rng.lognormal(0, 1.3, (1000, 3)), rng.random(1000) < 0.85
+        y = (rng.random(1000) < 0.3) * np.sqrt(X[:, 0]) * rng.lognormal(0, 1.2, 1000)
+        repair = ModelRepair(no_effect).fit(X, y, treatment=t)
+        variance_of_the_average = y.var() / (1000 * 0.85 * 0.15)
+        excess.append(np.mean(repair.predict(X) ** 2) / variance_of_the_average)
+    assert np.mean(excess) < 1
+
+
 def test_a_stray_value_does_not_carry_a_slope(draw):
     trial = draw(2000)
     X = trial.X.copy()

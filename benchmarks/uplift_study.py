@@ -1,8 +1,8 @@
 """The error, coverage and power of `ModelRepair`, on simulated experiments of 300 and 1,500 rows.
 
 Run as ``python -m benchmarks.uplift_study error`` or ``... coverage``, followed by any of suite,
-fresh, right and tuning. The error study needs the extra ``peers``. One experiment is scored once
-for all corrections, by the steps that `ModelRepair.fit` takes. Each cell goes to stderr as it ends.
+varied, fresh, right and tuning. The error study needs the extra ``peers``. One experiment is scored
+once for all corrections, by the steps of `ModelRepair.fit`. Each cell goes to stderr as it ends.
 """
 
 import argparse
@@ -32,10 +32,12 @@ REGRESSORS = {
     "trees": HistGradientBoostingRegressor(max_iter=15, max_depth=3, learning_rate=0.15),
 }
 #: Experiments in each cell. The slow and the cautious get fewer.
-DRAWS = {"error": 60, "DRLearner": 15, "default": 400, "ridge": 300, "trees": 60, "extras": 100}
+ERROR_DRAWS, ECONML_DRAWS = 60, 15
+DRAWS = {"default": 400, "ridge": 300, "trees": 60, "targeting": 100, "by halves": 100}
 #: One cell's coverage has a standard error of 1.1 points, so a sound 95% interval can show under
-#: 93%. A correction that shows under CLOSE gets so many more experiments, and all of them count.
-CLOSE, SECOND_LOOK = 0.94, 1200
+#: 93%. One that shows under CLOSE gets so many more experiments, and all of them count. So does a
+#: lead over halves that is under CLEAR_LEAD.
+CLOSE, CLEAR_LEAD, SECOND_LOOK = 0.94, 0.08, 1200
 PUBLISHED = ["Kallus", "Kallus adjusted", "ridge alone", "isotonic"]
 WITH_OUR_SCORES = ["Kallus, ours", "ridge alone, ours", "isotonic, ours"]
 
@@ -119,25 +121,25 @@ def dr_learner(trial):
     )
 
 
-def coverage(trial, draw):
+def coverage(trial, wanted):
     world, found = trial.world, {}
-    for name in ("default", *REGRESSORS):
-        if draw >= DRAWS[name]:
-            continue
+    for name in (name for name in ("default", *REGRESSORS) if name in wanted):
         correction = trial.correct(name)
         new = correction.predict(trial.everyone)
         gain = correction.gain_over_old().at(0.95).interval
         found[name] = gain.covers(world.error(world.old) - world.error(new))
-        if name == "default":
-            found["improved"] = gain.low > 0
-            found["falsely"] = gain.low > 0 and world.error(new) >= world.error(world.old)
-            truth = world.error(trial.prepared.scored.average_effect) - world.error(new)
-            found["constant"] = correction.gain_over_constant().at(0.95).interval.covers(truth)
-        if name == "default" and draw < DRAWS["extras"]:
+        if name != "default":
+            continue
+        found["improved"] = gain.low > 0
+        found["falsely"] = gain.low > 0 and world.error(new) >= world.error(world.old)
+        truth = world.error(trial.prepared.scored.average_effect) - world.error(new)
+        found["constant"] = correction.gain_over_constant().at(0.95).interval.covers(truth)
+        if "targeting" in wanted:
             switched = 1.0 * (new > world.cost) - (world.old > world.cost)
             value = correction.value_of_targeting(world.cost).at(0.95).interval
             found["targeting"] = value.covers(np.mean(switched * (world.truth - world.cost)))
-            found["by halves"] = improved_by_halves(trial)
+    if "by halves" in wanted and not world.is_right:
+        found["by halves"] = improved_by_halves(trial)
     return found
 
 
@@ -160,27 +162,23 @@ def improved_by_halves(trial):
 
 
 def error_cell(world, rows):
-    draws = trials(world, rows, range(DRAWS["error"]))
-    return [errors(trial, draw < DRAWS["DRLearner"]) for draw, trial in draws]
+    draws = trials(world, rows, range(ERROR_DRAWS))
+    return [errors(trial, draw < ECONML_DRAWS) for draw, trial in draws]
 
 
 def coverage_cell(world, rows):
-    found = [coverage(trial, draw) for draw, trial in trials(world, rows, range(DRAWS["default"]))]
-    rates = pd.DataFrame(found).astype(float).mean()
-    close = [name for name in ("default", *REGRESSORS) if rates[name] < CLOSE]
-    return found + second_look(world, rows, close)
-
-
-def second_look(world, rows, names):
-    def covers(trial, correction):
-        gain = world.error(world.old) - world.error(correction.predict(trial.everyone))
-        return correction.gain_over_old().at(0.95).interval.covers(gain)
-
-    draws = DRAWS["default"] + np.arange(SECOND_LOOK if names else 0)
-    return [
-        {name: covers(trial, trial.correct(name)) for name in names}
-        for _, trial in trials(world, rows, draws)
+    found = [
+        coverage(trial, {name for name, draws in DRAWS.items() if draw < draws})
+        for draw, trial in trials(world, rows, range(DRAWS["default"]))
     ]
+    rates = pd.DataFrame(found).astype(float).mean()
+    doubtful = {name for name in ("default", "constant", *REGRESSORS) if rates[name] < CLOSE}
+    if rates["improved"] < min(rates.get("by halves", np.nan) + CLEAR_LEAD, 1 - CLEAR_LEAD):
+        doubtful.add("by halves")
+    if doubtful & {"constant", "by halves"}:
+        doubtful.add("default")
+    draws = DRAWS["default"] + np.arange(SECOND_LOOK if doubtful else 0)
+    return found + [coverage(trial, doubtful) for _, trial in trials(world, rows, draws)]
 
 
 def run_cells(worlds, measure):
@@ -211,7 +209,7 @@ if __name__ == "__main__":
     studies = {"error": error_study, "coverage": coverage_study}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
-    parser.add_argument("groups", nargs="*", default=["suite", "fresh", "right"])
+    parser.add_argument("groups", nargs="*", default=["suite", "varied", "fresh", "right"])
     options = parser.parse_args()
     with threadpool_limits(1):
         for group in options.groups:

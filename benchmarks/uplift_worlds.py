@@ -17,6 +17,8 @@ from repairkit.uplift.log_model import LogModel
 
 COLUMNS, PEOPLE, LOG_ROWS = 10, 6_000, 30_000
 NOISE = 1.5
+#: These outcomes have lognormal noise, whose scale grows with x0 at this rate.
+NOISE_GROWTH = {"skewed": 0.3, "long tail": 0.8}
 
 
 def effect(x):
@@ -46,8 +48,9 @@ class World:
     def draw_outcome(self, x, mean, noise, rng):
         if self.outcome == "binary":
             return 1.0 * (rng.random(len(mean)) < mean)
-        if self.outcome == "skewed":
-            noise = (np.exp(noise) - np.exp(0.5)) / np.sqrt(np.e * (np.e - 1)) * np.exp(0.3 * x[0])
+        if self.outcome in NOISE_GROWTH:
+            noise = (np.exp(noise) - np.exp(0.5)) / np.sqrt(np.e * (np.e - 1))
+            noise *= np.exp(NOISE_GROWTH[self.outcome] * x[0])
         return mean + NOISE * noise
 
     @cached_property
@@ -130,8 +133,8 @@ TUNING = [
     World("three columns", lambda x: 0.6 * x[3] - 0.6 * x[6] + 0.5 * np.abs(x[8])),
     World("misses the product", lambda x: -x[2] * np.maximum(x[1], 0)),
 ]
-#: These were written down after the default was fixed.
-FRESH = [
+#: The prior was fixed before these, but the cut of a doubtful change was set on some of them.
+VARIED = [
     World("kink and sign", lambda x: 0.8 * np.abs(x[7]) - 0.6 * np.sign(x[2])),
     World(
         "oblique wave, 20% treated",
@@ -159,9 +162,26 @@ FRESH = [
     ),
     World("x0 x8 - 0.7, 30 clusters", lambda x: 0.6 * x[0] * x[8] - 0.7, clusters=30),
 ]
+#: These were written down after the whole default was fixed. Most are weak, which is the hard case.
+FRESH = [
+    World("0.3 - 0.3 x9", lambda x: 0.3 - 0.3 * x[9]),
+    World("bump in x2, 75% treated", lambda x: np.exp(-(x[2] ** 2)), chance=lambda x: 0.75),
+    World("larger of x5 and x7, binary", lambda x: np.maximum(x[5], x[7]), outcome="binary"),
+    World("1.5 - 0.4 effect, long tail", lambda x: 1.5 - 0.4 * effect(x), outcome="long tail"),
+    World(
+        "sign of x4, skewed, 30 clusters", lambda x: np.sign(x[4]), outcome="skewed", clusters=30
+    ),
+]
 ALREADY_RIGHT = [
     World("right", is_right=True),
     World("right, skewed, 20% treated", outcome="skewed", chance=lambda x: 0.2, is_right=True),
     World("right, binary", outcome="binary", is_right=True),
+    World("right, 30 clusters", clusters=30, is_right=True),
 ]
-GROUPS = {"suite": SUITE, "fresh": FRESH, "right": ALREADY_RIGHT, "tuning": TUNING}
+GROUPS = {
+    "suite": SUITE,
+    "varied": VARIED,
+    "fresh": FRESH,
+    "right": ALREADY_RIGHT,
+    "tuning": TUNING,
+}

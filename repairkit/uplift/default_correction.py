@@ -25,6 +25,9 @@ from repairkit.validation import Array
 _LARGEST_BIAS = 300.0
 #: With even noise, chance alone makes some directions seem about so many times noisier than all.
 _CHANCE_RATIO = 3.0
+#: A change of about this length, in standard errors, is the first that the data can show to be a
+#: gain, and it is cut by this share. Both were set on the weakest biases of the benchmark.
+_DOUBTFUL_LENGTH, _LARGEST_CUT = 3.6, 0.3
 #: Terms may repeat each other, so this share of the information is added to each.
 _RIDGE = 1e-8
 #: Leaving out a unit is worked out to first order, which stops being a guide past this leverage.
@@ -113,11 +116,13 @@ class DefaultCorrection(Correction):
 
     def _fit(self) -> _Solution:
         experiment = self.scored.experiment
-        self._fold_sums = [
-            sum(self._sums_over(fold[rows]) for rows in experiment.take(fold).blocks())
-            for fold in self.scored.folds
-        ]
-        self._sums: Array = np.sum(self._fold_sums, axis=0)
+        self._fold_sums = np.array(
+            [
+                sum(self._sums_over(fold[rows]) for rows in experiment.take(fold).blocks())
+                for fold in self.scored.folds
+            ]
+        )
+        self._sums = self._fold_sums.sum(axis=0)
         self._solution = self._solve(self._sums, self._error)
         return self._solution
 
@@ -134,7 +139,7 @@ class DefaultCorrection(Correction):
         return np.vstack([weighted @ weighted.T, noise @ noise.T, moment])
 
     def _solve(self, sums: Array, error: float) -> _Solution:
-        """Return the posterior mean.
+        """Return the posterior mean, shortened where the verdict is in doubt.
 
         A direction that is far noisier than ``error`` implies counts for that much less. Otherwise
         one large outcome at an extreme X would pass for overwhelming evidence of a bias there.
@@ -150,8 +155,10 @@ class DefaultCorrection(Correction):
         found = posterior(
             trusted @ gram @ directions.T, trusted @ moment / error, *self._biases.priors(error)
         )
-        derivative = directions.T @ found.covariance @ trusted / self._information
-        return _Solution(error * found.mean @ directions, derivative, discounts.any())
+        coefs, derivative = found.mean @ directions, directions.T @ found.covariance @ trusted
+        share, gradient = _share_to_keep(coefs, gram)
+        derivative = share * derivative + np.outer(coefs, gradient @ derivative)
+        return _Solution(error * share * coefs, derivative / self._information, discounts.any())
 
     def _overall_noise(self) -> tuple[Array, Array]:
         """Return what the overall directions leave of the residuals, and the rows' noise.
@@ -216,3 +223,16 @@ class DefaultCorrection(Correction):
             )
             moves[:, unit] = coefs - without.coefs
         return moves
+
+
+def _share_to_keep(coefs: Array, gram: Array) -> tuple[float, Array]:
+    """Return how much of a change to make, and its gradient. ``coefs`` is in standard errors.
+
+    The noise that makes a weak bias stand out also makes its fit too long, which uses up the gain.
+    A cut adds error only to second order, and raises the interval's lower end to first order. It
+    fades for changes that are too small to show, and for those that are plain.
+    """
+    slopes = gram @ coefs / _DOUBTFUL_LENGTH**2
+    size = coefs @ slopes
+    fading = _LARGEST_CUT * np.exp(2 - 2 * size)
+    return 1 - fading * size**2, 4 * fading * size * (size - 1) * slopes

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from repairkit.uplift.basis import Basis
 from repairkit.uplift.experiment import Experiment
-from repairkit.uplift.features import RowFeatures
+from repairkit.uplift.features import RowFeatures, blocks_of
 from repairkit.validation import Array
 
 #: Prior variances of a column's coefficient, as shares of the noise. The range covers outcomes
@@ -13,30 +13,45 @@ from repairkit.validation import Array
 _PRIOR_SHARES = np.logspace(-5, 3, 17)
 #: The log's guess at the outcome is worth many columns, and needs almost no shrinking.
 _LOG_VARIANCE = 100.0
+#: Likewise for the old model's errors of level and of scale.
+_EFFECT_SCALES = (10.0, 10.0)
 
 
 def fit_baseline(
     basis: Basis, features: RowFeatures, experiment: Experiment, folds: list[NDArray[np.intp]]
-) -> tuple[Array, Array]:
-    """Return a ridge regression's coefficients, and its guess for each row from the other folds.
+) -> tuple[Array, Array, Array]:
+    """Return a ridge regression's coefficients, and each row's outcome and effect by other folds.
 
     Cross-validation picks the penalty. The log enters as one more term, so a log that is
-    confounded, or in another unit, costs precision at most.
+    confounded, or in another unit, costs precision at most. The old model's level and scale are
+    fitted alongside, or one that is far off would drown the outcome.
     """
-    target = experiment.outcome - experiment.surprise * features.reference
+    surprise = experiment.surprise
+    target = experiment.outcome - surprise * features.reference
     scales = np.sqrt(basis.variances)
     scales[basis.predictions] = np.sqrt([1.0, _LOG_VARIANCE, 1.0])[: 1 + len(features.logged)]
     level = experiment.shares @ target
-    roots = np.sqrt(experiment.shares * len(experiment))
-    gram, moment = basis.moments(features, roots, roots * (target - level), folds)
+    scales = np.r_[scales, _EFFECT_SCALES]
+
+    def products(rows: NDArray[np.intp]) -> Array:
+        terms = basis(features.take(rows))
+        effects = terms[: len(_EFFECT_SCALES)] * surprise[rows]
+        table = np.vstack([terms, effects, target[rows] - level])
+        table *= np.sqrt(experiment.shares[rows] * len(experiment))
+        return table @ table.T
+
+    sums = np.array([sum(products(fold[at]) for at in blocks_of(len(fold))) for fold in folds])
+    gram, moment = sums[:, :-1, :-1], sums[:, :-1, -1]
     paths = _ridge_paths(gram.sum(axis=0) - gram, moment.sum(axis=0) - moment, scales)
     errors = np.vecdot(paths @ gram - 2 * moment[:, None], paths).sum(axis=0)
-    coefs = paths[:, np.argmin(errors)]
+    coefs, errors_of_old = np.split(paths[:, np.argmin(errors)], [-len(_EFFECT_SCALES)], axis=1)
     coefs[:, 0] += level
-    guesses = np.empty(len(experiment))
-    for rows, own in zip(folds, coefs, strict=True):
-        guesses[rows] = basis.combine(own, features.take(rows))
-    return coefs.mean(axis=0), guesses
+    outcomes, effects = np.empty(len(experiment)), features.reference.copy()
+    for rows, own, (shift, slope) in zip(folds, coefs, errors_of_old, strict=True):
+        held_out = features.take(rows)
+        outcomes[rows] = basis.combine(own, held_out)
+        effects[rows] += shift + slope * basis.standardised(held_out)[0]
+    return coefs.mean(axis=0), outcomes, effects
 
 
 def _ridge_paths(gram: Array, moment: Array, scales: Array) -> Array:

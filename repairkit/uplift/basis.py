@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from repairkit.uplift.features import BLOCK_ROWS, RowFeatures, evenly_spaced
+from repairkit.uplift.features import RowFeatures, blocks_of, evenly_spaced
 from repairkit.validation import Array
 
 #: The shapes are fixed on so many rows, which is ample for functions that hold no noise.
@@ -114,21 +114,7 @@ class Basis:
 
     def combine(self, coefs: Array, features: RowFeatures) -> Array:
         """Return ``coefs @ self(features)``, a few rows at a time."""
-        return np.hstack([coefs @ self(features.take(rows)) for rows in _blocks(len(features))])
-
-    def moments(
-        self, features: RowFeatures, factors: Array, target: Array, folds: list[NDArray[np.intp]]
-    ) -> tuple[Array, Array]:
-        """Return each fold's ZZᵀ and Z·target, where Z is the terms times each row's factor."""
-        size = len(self.sample)
-        grams, moments = np.zeros((len(folds), size, size)), np.zeros((len(folds), size))
-        for gram, moment, fold in zip(grams, moments, folds, strict=True):
-            for rows in (fold[block] for block in _blocks(len(fold))):
-                terms = self(features.take(rows))
-                terms *= factors[rows]
-                gram += terms @ terms.T
-                moment += terms @ target[rows]
-        return grams, moments
+        return np.hstack([coefs @ self(features.take(rows)) for rows in blocks_of(len(features))])
 
     def pieces(self, values: Array) -> dict[tuple[Hashable, ...], Array]:
         """Split values at the sample's rows into their dependence on each column and pair.
@@ -158,10 +144,6 @@ def _sparse_fit(terms: Array, target: Array) -> Array:
         spare_rows = max(len(target) - len(terms) + np.trace(inverse), 1)
         noise = max(np.sum((target - coefs @ terms) ** 2) / spare_rows, _NEGLIGIBLE * spread)
     return coefs
-
-
-def _blocks(rows: int) -> list[slice]:
-    return [slice(at, at + BLOCK_ROWS) for at in range(0, rows or 1, BLOCK_ROWS)]
 
 
 def _predictions(features: RowFeatures) -> Array:

@@ -78,11 +78,11 @@ class Experiment:
         fold = generator.permutation(self.n_units)[self.units] % N_FOLDS
         return [np.flatnonzero(fold == at) for at in range(N_FOLDS)]
 
-    def scores(self, baseline: Array, reference: Array) -> Array:
+    def scores(self, baseline: Array, effects: Array) -> Array:
         """Return a value for each row whose mean is that row's true effect.
 
         That holds for any guesses of the outcome and of the effect that did not see the row.
         Good guesses make the values less noisy.
         """
-        residuals = self.outcome - baseline - self.surprise * reference
-        return reference + residuals * self.surprise / (self.chance * (1 - self.chance))
+        residuals = self.outcome - baseline - self.surprise * effects
+        return effects + residuals * self.surprise / (self.chance * (1 - self.chance))

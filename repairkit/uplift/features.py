@@ -45,6 +45,11 @@ class RowFeatures:
         )
 
 
+def blocks_of(rows: int) -> list[slice]:
+    """Return so many rows a few at a time."""
+    return [slice(at, at + BLOCK_ROWS) for at in range(0, rows or 1, BLOCK_ROWS)]
+
+
 def evenly_spaced(rows: int, about: int) -> Rows:
     """Return about so many row numbers, which no period in the rows' order can line up with."""
     if rows <= about:

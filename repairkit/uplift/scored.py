@@ -32,8 +32,8 @@ class ScoredExperiment:
     ) -> Self:
         """Score each row against a baseline from the other folds."""
         folds, basis = experiment.folds(generator), Basis(features)
-        coefs, baseline = fit_baseline(basis, features, experiment, folds)
-        scores = experiment.scores(baseline, features.reference)
+        coefs, baseline, effects = fit_baseline(basis, features, experiment, folds)
+        scores = experiment.scores(baseline, effects)
         return cls(experiment, features, folds, basis, coefs, baseline, scores)
 
     @cached_property

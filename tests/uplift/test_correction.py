@@ -59,6 +59,14 @@ def test_a_bias_far_above_the_noise_is_removed_in_full(draw):
     assert trial.error(repair.predict) < 1e-3 * trial.error(repair.model)
 
 
+def test_a_model_in_percent_adds_no_noise(draw):
+    trial = draw(chance=0.2)
+    repair = trial.repair(lambda X: 100 * trial.effect(X))
+    assert np.mean((repair.predict(trial.X) - trial.effect(trial.X)) ** 2) < 0.15
+    widths = [at.assess().coef_interval.width for at in (repair, trial.repair(trial.effect))]
+    assert widths[0] == pytest.approx(widths[1], rel=0.05)
+
+
 def test_a_right_model_stays_right_when_the_outcome_has_almost_no_noise(trial):
     trial.y = (trial.t - 0.5) * trial.effect(trial.X) + 1e-11 * trial.y
     repair = trial.repair(trial.effect, propensity=0.5)

@@ -53,6 +53,8 @@ def align(name: str, values: Any, labels: pd.Index, order: pd.Index | None = Non
     """
     own = labels_of(name, values)
     numbers = _as_numbers(name, list(values.values()) if isinstance(values, Mapping) else values)
+    if numbers.shape[1:] == (1,):
+        numbers = numbers[:, 0]
     if not numbers.ndim:
         return np.full(len(labels), numbers)
     if own is None:
@@ -89,7 +91,11 @@ def align_matrix(name: str, values: Any, labels: pd.Index, order: pd.Index) -> A
 
 
 def align_features(values: Any, labels: pd.Index, kept: Any = _ALL) -> pd.DataFrame:
-    """Return a row of numbers for each label that is kept. Text becomes a column for each level."""
+    """Return a row of numbers for each label that is kept.
+
+    Text becomes a column for each level, a date its distance from the first, and a missing number
+    the mean.
+    """
     if isinstance(values, Mapping):
         values = pd.DataFrame.from_dict(values, orient="index")
     frame = pd.DataFrame(values).infer_objects()
@@ -101,16 +107,21 @@ def align_features(values: Any, labels: pd.Index, kept: Any = _ALL) -> pd.DataFr
         raise ValueError(
             f"features must have a row for each of {len(labels):,} effects; got {len(frame):,}."
         )
+    require_present("features", ~labels[kept].isin(frame.index), labels[kept])
     frame = frame.reindex(labels[kept])
-    require_present("features", frame.isna().any(axis=1).to_numpy(), labels[kept])
-    return pd.get_dummies(frame, prefix_sep="=")
+    times = frame.select_dtypes(["datetime", "datetimetz", "timedelta"])
+    for name, column in times.items():
+        frame[name] = (column - column.min()).dt.total_seconds()
+    numbers = pd.get_dummies(frame, prefix_sep="=").astype(float)
+    return numbers.fillna(numbers.mean()).fillna(0.0)
 
 
 def require_present(name: str, is_missing: Any, labels: pd.Index) -> None:
     """Refuse missing entries, by their labels."""
     if is_missing.any():
         raise ValueError(
-            f"The labels do not match: {name} has no value for {name_some(labels[is_missing])}."
+            f"{name} has no value for {name_some(labels[is_missing])}: it is missing, or the "
+            "labels do not match."
         )
 
 

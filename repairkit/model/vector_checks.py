@@ -11,8 +11,9 @@ from repairkit.validation import Array, check_numbers, check_positive
 
 #: Correlated errors need d² numbers and d³ steps, and so do features in their own number.
 MOST_CORRELATED, MOST_FEATURES = 2_000, 100
-#: A correlation matrix counts as singular or lopsided within this much rounding.
-_ROUNDING = 1e-8
+#: A correlation matrix counts as singular within this much rounding. It may be more lopsided, as
+#: one from single precision or a numerical Hessian is.
+_ROUNDING, _MOST_ASYMMETRY = 1e-8, 1e-4
 
 #: The fields with one number for each effect, which may differ between draws.
 PER_EFFECT = (*COEFS, "observational_se", "experimental_se", "dof")
@@ -131,10 +132,11 @@ def _check_correlation(given: Any, shape: tuple[int, ...]) -> Array:
     matrix = check_numbers("correlation", given)
     if matrix.shape not in ((size, size), (*shape, size)):
         raise ValueError(f"correlation must have shape {(size, size)}; got {matrix.shape}.")
-    if np.abs(matrix - matrix.mT).max() > _ROUNDING:
+    if np.abs(matrix - matrix.mT).max() > _MOST_ASYMMETRY:
         raise ValueError("The covariance of the experiment's estimates must be symmetric.")
     if np.abs(np.linalg.diagonal(matrix) - 1).max() > _ROUNDING:
         raise ValueError("correlation must have ones on its diagonal.")
+    matrix = (matrix + matrix.mT) / 2
     smallest = np.linalg.eigvalsh(matrix).min()
     if smallest < _ROUNDING:
         raise ValueError(
@@ -142,4 +144,4 @@ def _check_correlation(given: Any, shape: tuple[int, ...]) -> Array:
             f"correlation its smallest eigenvalue is {smallest:.3g}. One effect may be a sum of "
             "others, or there may be fewer clusters than effects."
         )
-    return np.asarray((matrix + matrix.mT) / 2)
+    return matrix

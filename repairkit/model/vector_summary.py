@@ -21,7 +21,7 @@ def vector_summary_fields(given: dict[str, Any]) -> dict[str, Any]:
     }
     if given["features"] is not None:
         features = labelled.align_features(given["features"], labels)
-        fields |= {"features": features.astype(float), "feature_names": tuple(features.columns)}
+        fields |= {"features": features, "feature_names": tuple(features.columns)}
     return fields | _experiment(given, labels) | {"labels": labels}
 
 

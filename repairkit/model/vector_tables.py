@@ -40,7 +40,7 @@ def vector_table_fields(
         fields.setdefault("observational_coef", fields["reference"])
     if features is not None:
         frame = align_features(features, labels, is_kept)
-        fields |= {"features": frame.astype(float), "feature_names": tuple(frame.columns)}
+        fields |= {"features": frame, "feature_names": tuple(frame.columns)}
     if experiment.covariance is not None:
         covariance = experiment.covariance[np.ix_(is_kept, is_kept)]
         is_tested = np.isfinite(fields["experimental_se"])

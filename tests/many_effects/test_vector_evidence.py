@@ -108,3 +108,22 @@ def test_an_effect_that_is_left_out_needs_no_importance_reference_or_feature():
         assert found == pytest.approx([1, 2, 3, 4])
     with pytest.raises(ValueError, match="importance has no value for"):
         VectorEvidence.from_frames(log, experiment, **ROLES, importance=given[1:])
+
+
+def test_summaries_as_they_come_from_other_tools():
+    labels = list("abc")
+    features = {
+        "start": pd.to_datetime(["2024-01-01", "2024-01-03", None]),
+        "spend": [1.0, None, 5.0],
+        "kind": ["x", None, "y"],
+    }
+    evidence = VectorEvidence.from_summary(
+        observational_coef=pd.DataFrame({"roi": [1, 2, 3]}, labels),
+        experimental_coef=[1, 1, 1],
+        experimental_cov=np.eye(3) + 0.5 + 1e-6 * np.tri(3),
+        features=pd.DataFrame(features, labels)[::-1],
+    )
+    day = 86_400
+    assert evidence.features.tolist() == [[0, 1, 1, 0], [2 * day, 3, 0, 0], [day, 5, 0, 1]]
+    assert evidence.reference.tolist() == [1, 2, 3]
+    assert evidence.correlation[0, 1] == evidence.correlation[1, 0] == pytest.approx(1 / 3, 1e-5)

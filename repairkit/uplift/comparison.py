@@ -70,26 +70,27 @@ def assess_model(
     improved True
     """
     covariates = Covariates(np.empty((len(y), 0)) if X is None else X, "experimental")
-    before, after = (
-        _effects(model, name, X, covariates) for name, model in (("old", old), ("new", new))
-    )
+    models = {"old": old, "new": new}
+    before, after = (_effects(models[name], name, X, covariates.n_rows) for name in models)
     columns = {"propensity": propensity, "cluster": cluster, "weights": weights}
     generator = check_generator(random_state)
     prepared = Preparation(
         covariates, before, generator, y=y, treatment=treatment, treated=treated, log=log, **columns
     )
-    return report_on(_Fixed(prepared.scored, after), level, cost, prepared.notes)
+    scored = prepared.scored
+    for name, model in models.items():
+        if isinstance(model, ModelRepair) and model._has_seen(covariates, scored.experiment):
+            raise ValueError(
+                f"{name} was fitted on these rows or on some of them, which would flatter it. Call "
+                "its assess(), which allows for that."
+            )
+    return report_on(_Fixed(scored, after), level, cost, prepared.notes)
 
 
-def _effects(model: Any, name: str, X: Any, covariates: Covariates) -> Array:
-    if isinstance(model, ModelRepair) and model._was_fitted_on(covariates):
-        raise ValueError(
-            f"{name} was fitted on these rows, which would flatter it. Call its assess(), which "
-            "allows for that."
-        )
+def _effects(model: Any, name: str, X: Any, rows: int) -> Array:
     if np.ndim(model) and not hasattr(model, "predict"):
-        return check_effects(model, covariates.n_rows, name)
-    return predict_effects(model, X, covariates.n_rows, name)
+        return check_effects(model, rows, name)
+    return predict_effects(model, X, rows, name)
 
 
 class _Fixed(Correction):

@@ -233,6 +233,6 @@ def _share_to_keep(coefs: Array, gram: Array) -> tuple[float, Array]:
     fades for changes that are too small to show, and for those that are plain.
     """
     slopes = gram @ coefs / _DOUBTFUL_LENGTH**2
-    size = coefs @ slopes
+    size = float(coefs @ slopes)
     fading = _LARGEST_CUT * np.exp(2 - 2 * size)
     return 1 - fading * size**2, 4 * fading * size * (size - 1) * slopes

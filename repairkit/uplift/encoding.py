@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
@@ -26,9 +27,12 @@ _QUANTILE_ROWS = 20_000
 
 
 class Covariates:
-    """X as a frame's columns, or as an array's, which are called x0, x1 and so on."""
+    """X as a frame's columns, or as an array's, which are called x0, x1 and so on.
 
-    def __init__(self, X: Any, sample: str) -> None:
+    A frame leaves out the columns that the frame ``like`` lacks, unless that is all of them.
+    """
+
+    def __init__(self, X: Any, sample: str, like: Self | None = None) -> None:
         self.is_frame = isinstance(X, pd.DataFrame) or nw.dependencies.is_into_dataframe(X)
         if not self.is_frame:
             if sparse.issparse(X) or np.ndim(X) != 2:
@@ -42,10 +46,14 @@ class Covariates:
             repeated = X.columns[X.columns.duplicated()].unique().tolist()
             raise ValueError(f"X of the {sample} sample repeats the names {quote(repeated)}.")
         self.reader = FrameReader(X, sample)
+        self.names = self.reader.names
+        if like is not None and self.is_frame and like.is_frame:
+            self.names = [name for name in self.names if name in like.names] or self.names
 
+    @cached_property
     def columns(self) -> list[Column]:
-        """Return every column, as numbers or as labels."""
-        return [self.reader.read(name) for name in self.reader.names]
+        """Every column, as numbers or as labels."""
+        return [self.reader.read(name) for name in self.names]
 
 
 @dataclass(frozen=True)
@@ -94,8 +102,8 @@ class Encoding:
     """
 
     def __init__(self, covariates: Covariates) -> None:
-        columns = covariates.columns()
-        self.names, self.is_frame = covariates.reader.names, covariates.is_frame
+        columns = covariates.columns
+        self.names, self.is_frame = covariates.names, covariates.is_frame
         self._labelled = {column.name for column in columns if column.labels is not None}
         sample = evenly_spaced(covariates.n_rows, _QUANTILE_ROWS)
         self._parts: list[_Number | _Indicator] = []

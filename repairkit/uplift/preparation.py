@@ -37,12 +37,14 @@ class Preparation:
             raise ValueError(reason)
         experiment = as_experiment(sample)
         _require_units(experiment)
-        require_randomised(covariates.columns(), experiment)
+        require_randomised(covariates.columns, experiment)
         self.encoding = Encoding(covariates)
         # The seed is drawn either way, so that a log that was fitted before gives the same folds.
         seed = int(generator.integers(2**31))
         self.log_model = (
-            log if log is None or isinstance(log, LogModel) else LogModel(log, treated, seed)
+            log
+            if log is None or isinstance(log, LogModel)
+            else LogModel(log, treated, seed, covariates)
         )
         if self.log_model:
             self.log_model.require_separate(covariates, experiment)

@@ -12,7 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 from repairkit.model.targets import gain
 from repairkit.uplift.default_correction import DefaultCorrection
 from repairkit.uplift.encoding import Covariates
+from repairkit.uplift.experiment import Experiment
 from repairkit.uplift.features import RowFeatures
+from repairkit.uplift.overlap import KnownArms
 from repairkit.uplift.predictions import predict_effects
 from repairkit.uplift.preparation import Preparation
 from repairkit.uplift.reading import as_experiment, read_outcomes
@@ -206,11 +208,13 @@ class ModelRepair(BaseEstimator):
         scores = rows.scores(baseline, features.reference)
         return float(rows.shares @ gain(scores, 0.0, self._correction.predict(features)))
 
-    def _was_fitted_on(self, covariates: Covariates) -> bool:
-        """Return whether these are the rows that `fit` saw."""
-        check_is_fitted(self)
-        seen = self._prepared.scored.features.columns
-        return seen.size > 0 and np.array_equal(seen, self._prepared.encoding(covariates))
+    def _has_seen(self, covariates: Covariates, experiment: Experiment) -> bool:
+        """Return whether `fit` saw these rows, or enough of them to show."""
+        seen = self._prepared.scored
+        if np.array_equal(seen.experiment.outcome, experiment.outcome):
+            return True
+        arms = KnownArms(seen.features.columns.T, seen.experiment.treated)
+        return arms.overlaps(self._prepared.encoding(covariates).T, experiment)
 
     def set_params(self, **params: Any) -> Self:
         if nested := [name for name in params if name.startswith("model__")]:

@@ -131,6 +131,16 @@ def test_a_confounded_log_lowers_the_noise_and_adds_no_bias(draw):
     assert np.array_equal(again.predict(trial.X), with_log.predict(trial.X))
 
 
+def test_columns_that_only_the_log_has_are_left_out(draw):
+    trial, log = draw(), draw(100, seed=1)
+    trial.X, logged = (pd.DataFrame(at.X, columns=list("abcd")) for at in (trial, log))
+    plain, wider = (
+        trial.repair(log=(X, log.y, log.t)).predict(trial.X)
+        for X in (logged, logged.assign(spend=log.y))
+    )
+    assert np.array_equal(plain, wider)
+
+
 def test_a_constant_regressor_moves_the_model_to_the_experiments_average(trial):
     repair = trial.repair(correction=DummyRegressor())
     evidence = repair.assess().evidence

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from repairkit import ModelRepair, assess_model
 from repairkit.uplift.encoding import Covariates
 from repairkit.uplift.experiment import Experiment
-from repairkit.uplift.overlap import LoggedArms
+from repairkit.uplift.overlap import KnownArms
 from repairkit.uplift.randomisation import require_randomised
 
 
@@ -79,7 +79,7 @@ def test_a_column_that_determines_the_treatment(trial, kind):
 def test_sound_experiments_are_not_refused(chance):
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.normal(size=2000), *(rng.integers(at, size=2000) for at in (2, 400))])
-    columns = Covariates(X, "experimental").columns()
+    columns = Covariates(X, "experimental").columns
     for _ in range(200):
         t = 1.0 * (rng.random(2000) < chance)
         require_randomised(
@@ -99,11 +99,11 @@ def test_a_log_of_the_same_people_at_another_time_is_not_refused(levels, chance,
     rng = np.random.default_rng(0)
     clusters = np.arange(600) // size
     people = 1.0 * (clusters % levels)[:, None]
-    logged = LoggedArms(people, 1.0 * (people[:, 0] % 3 == 0))
+    logged = KnownArms(people, 1.0 * (people[:, 0] % 3 == 0))
     for _ in range(200):
         t = 1.0 * (rng.random(600) < chance)[clusters]
         experiment = Experiment(t, t, np.full(600, chance), np.full(600, 1 / 600), clusters)
-        logged.require_separate(people, experiment)
+        assert not logged.overlaps(people, experiment)
 
 
 def test_people_who_are_almost_never_treated(trial):
@@ -114,6 +114,15 @@ def test_people_who_are_almost_never_treated(trial):
         )
 
 
-def test_a_repair_cannot_be_judged_on_its_own_rows_as_if_they_were_fresh(trial):
+@pytest.mark.parametrize("rows", [slice(None), slice(None, None, -1), slice(200)])
+def test_a_repair_cannot_be_judged_on_its_own_rows_as_if_they_were_fresh(trial, rows):
+    X, y, t = trial.X[rows], trial.y[rows], trial.t[rows]
     with pytest.raises(ValueError, match="new was fitted on these rows"):
-        assess_model(trial.biased, trial.repair(), trial.X, trial.y, treatment=trial.t)
+        assess_model(trial.biased, trial.repair(), X, y, treatment=t)
+
+
+def test_a_repair_can_be_judged_on_the_same_people_randomised_again(trial, draw):
+    t = draw(seed=1).t
+    y = trial.y + (t - trial.t) * trial.effect(trial.X)
+    report = assess_model(trial.biased, trial.repair(), trial.X, y, treatment=t)
+    assert report.verdict == "improved"

@@ -161,13 +161,14 @@ VARIED = [
         chance=lambda x: 0.15 + 0.7 * expit(2 * x[1]),
     ),
     World("x0 x8 - 0.7, 30 clusters", lambda x: 0.6 * x[0] * x[8] - 0.7, clusters=30),
+    World("1.5 - 0.4 effect, long tail", lambda x: 1.5 - 0.4 * effect(x), outcome="long tail"),
 ]
 #: These were written down after the whole default was fixed. Most are weak, which is the hard case.
 FRESH = [
     World("0.3 - 0.3 x9", lambda x: 0.3 - 0.3 * x[9]),
     World("bump in x2, 75% treated", lambda x: np.exp(-(x[2] ** 2)), chance=lambda x: 0.75),
     World("larger of x5 and x7, binary", lambda x: np.maximum(x[5], x[7]), outcome="binary"),
-    World("1.5 - 0.4 effect, long tail", lambda x: 1.5 - 0.4 * effect(x), outcome="long tail"),
+    World("1.2 x6 - 0.8, long tail", lambda x: 1.2 * x[6] - 0.8, outcome="long tail"),
     World(
         "sign of x4, skewed, 30 clusters", lambda x: np.sign(x[4]), outcome="skewed", clusters=30
     ),

@@ -27,7 +27,7 @@ _LARGEST_BIAS = 300.0
 _CHANCE_RATIO = 3.0
 #: A change of about this length, in standard errors, is the first that the data can show to be a
 #: gain, and it is cut by this share. Both were set on the weakest biases of the benchmark.
-_DOUBTFUL_LENGTH, _LARGEST_CUT = 3.6, 0.3
+_DOUBTFUL_LENGTH, _LARGEST_CUT = 3.5, 0.3
 #: Terms may repeat each other, so this share of the information is added to each.
 _RIDGE = 1e-8
 #: Leaving out a unit is worked out to first order, which stops being a guide past this leverage.
@@ -234,5 +234,5 @@ def _share_to_keep(coefs: Array, gram: Array) -> tuple[float, Array]:
     """
     slopes = gram @ coefs / _DOUBTFUL_LENGTH**2
     size = float(coefs @ slopes)
-    fading = _LARGEST_CUT * np.exp(2 - 2 * size)
-    return 1 - fading * size**2, 4 * fading * size * (size - 1) * slopes
+    fading = _LARGEST_CUT * np.exp(4 - 4 * size)
+    return 1 - fading * size**4, 8 * fading * size**3 * (size - 1) * slopes

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy.optimize import approx_fprime
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import ExtraTreesRegressor
@@ -11,6 +12,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 from repairkit import ModelRepair, assess_model
+from repairkit.uplift.default_correction import _share_to_keep
 
 BIASES = {
     "shift": (lambda X: np.ones(len(X)), "lowers the average effect"),
@@ -65,6 +67,15 @@ def test_a_model_in_percent_adds_no_noise(draw):
     assert np.mean((repair.predict(trial.X) - trial.effect(trial.X)) ** 2) < 0.15
     widths = [at.assess().coef_interval.width for at in (repair, trial.repair(trial.effect))]
     assert widths[0] == pytest.approx(widths[1], rel=0.05)
+
+
+@pytest.mark.parametrize("length", [2.5, 3.5, 4.5])
+def test_the_cut_of_a_doubtful_change_has_the_slope_that_stein_is_given(length):
+    gram, coefs = np.array([[1.0, 0.5], [0.5, 2.0]]), length * np.array([0.5, 0.5])
+    share, gradient = _share_to_keep(coefs, gram)
+    assert 0.7 <= share + 1e-12 < 0.95
+    numerical = approx_fprime(coefs, lambda at: _share_to_keep(at, gram)[0])
+    assert gradient == pytest.approx(numerical, abs=1e-6)
 
 
 def test_a_right_model_stays_right_when_the_outcome_has_almost_no_noise(trial):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from repairkit.uplift.payoffs import mean_of
+from repairkit.uplift.payoffs import average_effect_of
 from repairkit.uplift.scored import ScoredExperiment
 from repairkit.validation import Array
 
@@ -19,7 +19,7 @@ def calibration_table(
     table = []
     for place in np.unique(places[shares > 0]):
         rows = np.flatnonzero(places == place)
-        measured = mean_of(scored.scores[rows], scored.experiment.take(rows)).at(level)
+        measured = average_effect_of(scored, rows).at(level)
         predicted = np.average(effects[rows], weights=shares[rows])
         table.append((len(rows), predicted, measured.estimate, *measured.interval))
     return pd.DataFrame(table, columns=["rows", "predicted", "measured", "low", "high"])

@@ -6,13 +6,16 @@ for the effect. What differs is the price of having fitted the model on those sa
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from repairkit.inference.intervals import Interval
 from repairkit.inference.stein import SteinTerms
+from repairkit.tables.standardising.uncertainty import dof_under_skew
 from repairkit.uplift.experiment import Experiment
+from repairkit.uplift.features import Rows
 from repairkit.uplift.scored import ScoredExperiment
 from repairkit.validation import Array, Values
 
@@ -69,6 +72,17 @@ def mean_of(
     return Uncertain(SteinTerms(mean, variance / 4, trace, trace_of_square), _dof(errors))
 
 
+def average_effect_of(scored: ScoredExperiment, rows: Rows) -> Uncertain:
+    """Return some people's average effect, allowing for a skewed outcome in a small arm."""
+    whole, experiment = scored.experiment, scored.experiment.take(rows)
+    average = mean_of(scored.scores[rows], experiment)
+    parts = experiment.totals(experiment.surprise / (experiment.chance * (1 - experiment.chance)))
+    noise = np.bincount(whole.units, whole.outcome - scored.baseline) / np.bincount(whole.units)
+    skewness = _skew_of_sum(parts) * _skew_of_sum(noise - noise.mean()) * np.sqrt(len(noise))
+    fit: Any = SimpleNamespace(dof=average.dof, skewness=skewness)
+    return replace(average, dof=dof_under_skew(fit))
+
+
 def cross_fitted(
     payoff: Payoff,
     scored: ScoredExperiment,
@@ -93,6 +107,10 @@ def cross_fitted(
     )
     crossed = (len(by_fold) - 1) * noise.var(axis=0).sum()
     return replace(mean_of(validated, experiment, 0.0, crossed / 4), slack=float(slack))
+
+
+def _skew_of_sum(values: Array) -> float:
+    return float(np.sum((values / (np.linalg.norm(values) or 1)) ** 3))
 
 
 def _dof(errors: Array) -> float:

@@ -16,7 +16,7 @@ from repairkit.uplift.calibration import calibration_table
 from repairkit.uplift.changes import describe_changes
 from repairkit.uplift.corrections import Correction
 from repairkit.uplift.experiment import Experiment
-from repairkit.uplift.payoffs import Measured, mean_of
+from repairkit.uplift.payoffs import Measured, average_effect_of
 from repairkit.validation import check_count, check_level, check_real
 
 _AGAINST_OLD = {
@@ -155,7 +155,7 @@ def report_on(
     level, cost = check_level(level), None if cost is None else check_real("cost", cost)
     scored, new = correction.scored, correction.fitted
     experiment, old = scored.experiment, scored.features.reference
-    average, gained = mean_of(scored.scores, experiment), correction.gain_over_old().at(level)
+    average, gained = average_effect_of(scored, slice(None)), correction.gain_over_old().at(level)
     evidence = Evidence.from_fields(
         observational_coef=experiment.shares @ old,
         observational_se=np.inf,

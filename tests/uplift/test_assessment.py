@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 
-from repairkit import ModelRepair, Report, assess_model
+from repairkit import Evidence, ModelRepair, Report, assess_model
 from repairkit.plotting import CalibrationDisplay, ReportDisplay
 from repairkit.uplift.experiment import Experiment
 from repairkit.uplift.payoffs import mean_of
@@ -101,6 +101,18 @@ def test_a_change_in_one_direction_pays_nothing_for_its_length(trial):
     assert own.gain_interval.high == pytest.approx(fixed.gain_interval.high, rel=0.02)
     paid = fixed.estimate - own.estimate
     assert 0 < fixed.gain_interval.low - own.gain_interval.low < 0.3 * paid
+
+
+def test_a_small_arm_that_shows_no_long_tail_borrows_it_from_the_other():
+    rng = np.random.default_rng(0)
+    t, flat = np.arange(1000) >= 50, np.zeros(1000)
+    y = np.where(t, rng.lognormal(0, 1.5, 1000), rng.uniform(0, 6, 1000))
+    report = assess_model(flat, flat + 1, None, y, treatment=t)
+    from_tables = Evidence.from_frames(
+        None, pd.DataFrame({"y": y, "t": t}), outcome="y", treatment="t", reference=0
+    )
+    assert report.evidence.dof == pytest.approx(from_tables.dof, rel=0.3)
+    assert report.evidence.dof < 10
 
 
 def test_one_outlier_does_not_swamp_the_estimate(draw):

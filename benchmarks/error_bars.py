@@ -3,10 +3,13 @@
 python -m benchmarks.error_bars
 """
 
+import itertools
+
 import numpy as np
 import pandas as pd
 
 from benchmarks.abstention_oracle import log_wrong_sign_mse
+from benchmarks.rare_branches import STATE, random_rule
 from benchmarks.risk_cells import random_cells
 from repairkit.risk import FIGURES, Trial, estimate_risk
 
@@ -61,9 +64,30 @@ def against_quadrature():
     )
 
 
+def against_closed_forms(rules=300):
+    print("\n| rtol | Branches | Conditions | `ok` | ±2 se covers | Over 5 se off | By at most |")
+    print("|---" * 7 + "|")
+    kinds = (1, 1), (1, 2), (2, 2), (1, 3), (1, 4)
+    for rtol, kind in itertools.product((1e-2, 1e-3), kinds):
+        rng, found = np.random.default_rng([SEED, *kind]), []
+        for seed in range(rules):
+            pipeline, truth = random_rule(rng, *kind)
+            trial = Trial(pipeline, STATE)
+            risk = estimate_risk(trial, rtol=rtol, max_draws=2**20, random_state=seed)
+            error = abs(risk.figures["learning_mse"] - truth)
+            if risk.status == "ok":
+                found.append((error / risk.figures["learning_mse_se"], error / truth))
+        score, share = np.transpose(found)
+        print(
+            f"| {rtol:g} | {kind[0]} | {kind[1]} | {len(found)} | {np.mean(score <= 2):.1%} | "
+            f"{np.sum(score > 5)} | {share.max(where=score > 5, initial=0):.1%} |"
+        )
+
+
 def main():
     against_tighter_runs()
     against_quadrature()
+    against_closed_forms()
 
 
 if __name__ == "__main__":

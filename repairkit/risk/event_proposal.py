@@ -56,7 +56,8 @@ def _cloud_and_scouts(n_axes: int, octaves: int) -> Array:
     A step of y along the event's boundary can gain y²/2 of log density, so the scouts' spread
     across the boundary grows as the square of their spread along it.
     """
-    cloud = fixed_cloud(_CLOUD, n_axes)
+    # Its first point is the centre, which shows how large the event's losses are.
+    cloud = fixed_cloud(_CLOUD, n_axes) * (np.arange(_CLOUD) > 0)
     widths = 2 ** np.linspace(1, octaves, _CLOUD * (octaves > 0))
     scouts = cloud[:, : len(widths)] * widths
     scouts[0] *= widths / 2
@@ -71,9 +72,9 @@ def fit_events(
     starts: list[Event] = []
 
     def fit_if_new(event: Event) -> list[Proposal]:
-        start = _unserved(slide(integrand, event), starts)
+        start = _unserved(slide(integrand, found, event), starts)
         starts.append(start)
-        return _fit_event(integrand, start) if start.rows else []
+        return _fit_event(integrand, found, start) if start.rows else []
 
     surprising = set()
     for event in unfitted:
@@ -95,29 +96,32 @@ def _unserved(event: Event, others: list[Event]) -> Event:
     )
 
 
-def _fit_event(integrand: Integrand, event: Event) -> list[Proposal]:
+def _fit_event(integrand: Integrand, found: Survey, event: Event) -> list[Proposal]:
     """Return proposals that have the place and shape of the event, for each figure it serves."""
     *others, last = event.rows
-    fitted = _fit(integrand, event, last)
+    fitted = _fit(integrand, found, event, last)
     if others and math.dist(fitted.centre, event.point) > 2:
         # The fit moved far for one figure, and the others' likeliest points may lie elsewhere.
-        rest = _fit_event(integrand, replace(event, rows=others))
+        rest = _fit_event(integrand, found, replace(event, rows=others))
         return [*rest, replace(fitted, rows=[last])]
     return [fitted]
 
 
 @np.errstate(all="ignore")
-def _fit(integrand: Integrand, event: Event, row: int) -> Proposal:
+def _fit(integrand: Integrand, found: Survey, event: Event, row: int) -> Proposal:
     n_axes, radius = integrand.n_axes, math.hypot(*event.point)
     centre, axes, log_scale = event.point, flat_proposal(event).axes * _SPREAD, event.log_density
     normals = _cloud_and_scouts(n_axes, int(math.log2(max(radius / 5, 1))))
     cloud = normals[:, :_CLOUD]
     log_proposal = -0.5 * squared_lengths(cloud)
     inside, record, stalls = centre, -math.inf, 0
-    for _ in range(_MOST_PASSES):
+    for done in range(_MOST_PASSES):
         points = axes @ normals + centre[:, None]
         losses, log_density = integrand(points)
-        scores = log_losses(losses[row]) + log_density
+        log_loss = log_losses(losses[row])
+        if not done:
+            edge = found.edge_of_event(row, log_loss[0])
+        scores = np.where(log_loss < edge, -np.inf, log_loss) + log_density
         top = int(scores.argmax())
         if np.count_nonzero(scores > -np.inf) < _ELITE / 4:
             # The event is a thin one, and a smaller cloud around a point of it will meet it.

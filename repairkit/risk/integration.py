@@ -11,7 +11,7 @@ from repairkit.risk.heavy_tails import PoleWatch
 from repairkit.risk.integrand import Integrand
 from repairkit.risk.lattice_sizes import SMALLEST, affordable, event_size, first_design, next_sizes
 from repairkit.risk.mixture_component import BATCH, Batch, Component
-from repairkit.risk.proposal import centred_proposal
+from repairkit.risk.proposal import REPLICATES, centred_proposal
 from repairkit.risk.ray_search import QUICK, find_events
 from repairkit.risk.refitting import crowd, refit
 from repairkit.risk.result import UNSEEN, Risk, status_of, summarise
@@ -43,8 +43,10 @@ def integrate_risk(trial: Trial, rtol: float, max_draws: int, rng: np.random.Gen
             components, sizes = refit(components, sizes, excess, found, events, rtol)
         sizes = crowd(components, sizes, excess)
         sizes, is_pilot = affordable(sizes, max_draws - integrand.evaluations), False
-    pairs = zip(tally.means, tally.errors, strict=True)
-    errors = [max(error, UNSEEN * rtol * abs(mean)) for mean, error in pairs]
+    least = np.full(len(trial.figures), UNSEEN * rtol)
+    # Replicates of a chance near 1 often agree, though each point that they lack could differ.
+    least[trial.rows("chance")] += 1 / (REPLICATES * components[0].size)
+    errors = np.maximum(tally.errors, least * np.abs(tally.means)).tolist()
     figures = summarise(trial, tally.replicates, (tally.means, errors), tally.log_units)
     converged = not poles.suspects and all(ratio <= 1 for ratio in excess.values())
     status = status_of(converged, poles.reason)

@@ -5,6 +5,9 @@ The constants here are judgements. They change only the cost, which `benchmarks.
 
 import math
 
+import numpy as np
+from numpy.typing import NDArray
+
 from repairkit.risk.integrand import Integrand
 from repairkit.risk.mixture_component import RATE, Component
 from repairkit.risk.proposal import REPLICATES
@@ -20,6 +23,9 @@ _FIRST_DESIGNS = ((2.0, 256), (2.0, 256), (1.8, 512), (1.7, 1024))
 _LOOSE = 5e-3
 #: An axis is widened if redrawing it changes the losses by this multiple of rtol, or by half.
 _FELT = 50
+#: It is also widened for a point of the survey within 5.3 standard deviations that holds at least
+#: rtol/20 of a figure, if that is e^1.5 times what the point's place on the axis would explain.
+_NEAR_LOG_DENSITY, _LEAST_SHARE, _UNEXPLAINED = -14.0, 0.05, 1.5
 #: A logarithm is refined to this multiple of rtol, but only with small lattices.
 TAIL_TOLERANCE, _LARGEST_FOR_TAIL = 30, 1024
 #: The limits on a new lattice's precision, as a multiple of what its component has. A smaller step
@@ -33,14 +39,26 @@ def first_design(integrand: Integrand, found: Survey, rtol: float) -> tuple[tupl
     Widening an axis makes a smooth integrand periodic, so a lattice converges very fast along it,
     but it costs a dimension. An axis that the losses hardly feel is better left as it is.
     """
-    sensitivity = found.sensitivity.tolist()
-    is_wide = [True] + [not change < min(_FELT * rtol, 0.5) for change in sensitivity[1:]]
+    is_unfelt = found.sensitivity < min(_FELT * rtol, 0.5)
+    is_wide = [True, *(~is_unfelt | _leads_to_an_event(found, rtol))[1:].tolist()]
     scale, size = _FIRST_DESIGNS[min(sum(is_wide), len(_FIRST_DESIGNS)) - 1]
     size = first_size(size, rtol)
     if any(found.best[row] == -math.inf for row in integrand.precise):
         # An MSE of 0 has no error bar to go by, so it gets as long a look as plain sampling gives.
         size = max(size, usual_size(min(LEAST_DRAWS_PER_RTOL / (rtol * REPLICATES), 4096)))
     return tuple(scale if wide else 1.0 for wide in is_wide), size
+
+
+def _leads_to_an_event(found: Survey, rtol: float) -> NDArray[np.bool_]:
+    """Return whether a loss rises a few standard deviations along each axis.
+
+    Such an event is too rare for the test of sensitivity, and too near for a proposal of its own.
+    """
+    near = np.flatnonzero(found.log_density > _NEAR_LOG_DENSITY)
+    log_shares = (found.scores[:, near] - np.maximum(found.best, -1e300)[:, None]).max(axis=0)
+    matters = log_shares > math.log(_LEAST_SHARE * rtol)
+    unexplained = log_shares[matters] + 0.5 * found.points[:, near[matters]] ** 2
+    return np.asarray((unexplained > _UNEXPLAINED).any(axis=1))
 
 
 def first_size(size: int, rtol: float) -> int:

@@ -87,6 +87,10 @@ class Component:
         if batch.ends_rule_of:
             self._average_in(batch.ends_rule_of)
 
+    def largest_loss(self, row: int) -> float:
+        """Return one figure's largest loss in the last batch."""
+        return float(self._last_losses[0][row].max())
+
     def crowd(self, row: int) -> None:
         """Bend the next lattices towards one figure's losses, where that is worthwhile."""
         losses, weights = self._last_losses

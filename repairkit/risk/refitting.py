@@ -5,11 +5,13 @@ The constants here are judgements. `benchmarks.error_bars` checks the errors tha
 
 import math
 
+import numpy as np
+
 from repairkit.risk.event_proposal import fit_events
 from repairkit.risk.lattice_sizes import first_size, usual_size
 from repairkit.risk.mixture_component import Component
 from repairkit.risk.proposal import REPLICATES, Proposal
-from repairkit.risk.ray_search import UNDERFLOW, Event
+from repairkit.risk.ray_search import SAFE, UNDERFLOW, Event
 from repairkit.risk.result import standard_error
 from repairkit.risk.survey import Survey
 
@@ -20,6 +22,9 @@ _ROUGH, _ROUGH_IF_COSTLY = 8.0, 1.5
 _FITTED_SIZE = 512
 #: If the least replicate is under this share of the largest, each rests on a handful of points.
 _THIN = {"learning": 0.6, "assessment": 0.6, "chance": 0.1, "log_tail": 0.1}
+#: The log of how far a surveyed loss must pass the pilot's largest, and the log density above which
+#: such a point counts: 8 standard deviations. Further out, polynomial losses would pass it too.
+_UNMET, _WITHIN_REACH = 1.5, -32.5
 #: A lattice of this size is worth crowding. It then does as well as one 1/0.6 times as large.
 _CROWDED_SIZE, _CROWDED_SHARE = 1448, 0.6
 
@@ -34,7 +39,7 @@ def refit(
 ) -> tuple[list[Component], list[int]]:
     """Return the components to go on with, and their next sizes. Changed ones start afresh."""
     integrand = components[0].integrand
-    unfitted = _thin_events(components[0], found, events)
+    unfitted = _thin_events(components[0], found, events) + _unmet_events(components, found, rtol)
     if not (unfitted or events):
         return components, sizes
     main, main_size = components[0].proposal, sizes[0]
@@ -88,6 +93,21 @@ def _thin_events(main: Component, found: Survey, events: list[Event]) -> list[Ev
             index = found.scores[row].argmax()
             thin.append(Event(found.points[:, index], found.log_density[index], [row]))
     return thin
+
+
+def _unmet_events(components: list[Component], found: Survey, rtol: float) -> list[Event]:
+    """Return an event for each MSE of which the survey met a far larger loss than the pilot did."""
+    unmet = []
+    for row in components[0].integrand.precise:
+        largest = max(each.largest_loss(row) for each in components)
+        is_unmet = found.log_loss[row] > math.log(largest + 1e-300) + _UNMET
+        is_unmet &= found.log_density > _WITHIN_REACH
+        if is_unmet.any():
+            index = np.where(is_unmet, found.scores[row], -np.inf).argmax()
+            at_best = found.scores[row, index] - SAFE * found.log_density[index]
+            if at_best > found.best[row] + math.log(rtol):
+                unmet.append(Event(found.points[:, index], found.log_density[index], [row]))
+    return unmet
 
 
 def _roughness(component: Component) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 
 from repairkit.risk.integrand import Integrand
 from repairkit.risk.ray_search import Event
-from repairkit.risk.survey import log_losses
+from repairkit.risk.survey import Survey, log_losses
 from repairkit.validation import Array
 
 #: A coordinate within this many standard deviations of 0 has too little to give.
@@ -32,14 +32,17 @@ def _shrinkages(far: tuple[int, ...], n_axes: int) -> Array:
 
 
 @np.errstate(all="ignore")
-def slide(integrand: Integrand, event: Event) -> Event:
+def slide(integrand: Integrand, found: Survey, event: Event) -> Event:
     """Return the event at the likeliest point that shrinking finds for all of its figures."""
     far = tuple(np.flatnonzero(np.abs(event.point) > _FAR).tolist())
     if len(far) < 2:
         return event
     points = event.point[:, None] * _shrinkages(far, len(event.point))
     losses, log_density = integrand(points)
-    scores = log_losses(losses[event.rows]).mean(axis=0) + log_density
+    log_loss = log_losses(losses[event.rows])
+    # The last factor is 1, which leaves the point where it was.
+    log_loss[log_loss < found.edge_of_event(event.rows, log_loss[:, -1])[:, None]] = -np.inf
+    scores = log_loss.mean(axis=0) + log_density
     best = scores.argmax()
     if not scores[best] > -np.inf:
         return event

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from repairkit.risk.integrand import PLAUSIBLE_RADIUS, Integrand
 from repairkit.risk.lattice import fixed_cloud
@@ -17,6 +18,10 @@ from repairkit.validation import Array
 _RADII = [1.2, 2.2, 3, 3.6, 4.3, 5.2, 6.3, 8, 10, 14, 20, 28, 39, 70, 150, 400, 1e3, 4e3, 1e5, 1e13]
 #: The points that test each axis, and their spread. They only choose a design, so few will do.
 _PAIRS, _PAIR_SPREAD = 31, 1.6
+#: Scouts look between the rays at these radii, for an event that takes three or more conditions.
+_SCOUT_RADII, _SCOUTS = (8, 14), 101
+#: A cliff multiplies the loss by at least e³, which no polynomial does between two radii.
+LEAP = 3.0
 #: 1 + √2: a ray of this slope halves the angle between an axis and a diagonal.
 _SLOPE = 2.4
 
@@ -47,6 +52,14 @@ class Survey:
     best: Array
     sensitivity: Array
 
+    def edge_of_event(self, rows: int | list[int] | NDArray[np.intp], log_loss: Array) -> Array:
+        """Return the log loss that parts an event, in which this one was met, from typical data.
+
+        A search that strays below it would climb to the typical data, and lose the event.
+        """
+        edge: Array = (self.best[rows] + log_loss) / 2
+        return edge
+
 
 @cache
 def directions(n_axes: int) -> Array:
@@ -69,6 +82,14 @@ def directions(n_axes: int) -> Array:
 def _rays(n_axes: int, radii: tuple[float, ...]) -> tuple[Array, Array]:
     steps = np.array(radii)
     return steps, (steps[:, None] * directions(n_axes)[:, None, :]).reshape(n_axes, -1)
+
+
+@cache
+def _scouts(n_axes: int) -> Array:
+    cloud = fixed_cloud(_SCOUTS, n_axes)
+    units = cloud / np.sqrt(squared_lengths(cloud))
+    # Every other shell is a mirror image, so that each looks in new directions.
+    return np.hstack([(-1) ** shell * at * units for shell, at in enumerate(_SCOUT_RADII)])
 
 
 @cache
@@ -111,15 +132,22 @@ def _survey(integrand: Integrand, farthest: float) -> Survey:
     # meets a likelier event. Within 5, the fixed radii are that close already.
     shell = [at - 3 / at for at in map(math.hypot, *landmarks[:, :1].tolist()) if at > 5]
     radii, rays = _rays(n_axes, tuple(at for at in sorted(_RADII + shell) if at <= farthest))
+    scouts = _scouts(n_axes)
     if farthest < _RADII[-1]:
+        scouts = scouts[:, :0]
         landmarks = landmarks[:, squared_lengths(landmarks) <= farthest**2]
     pairs, weights = _pairs(n_axes)
-    points = np.concatenate([rays, landmarks, pairs], axis=1)
+    points = np.concatenate([rays, landmarks, scouts, pairs], axis=1)
     losses, log_density = integrand(points)
-    end = rays.shape[1] + landmarks.shape[1]
+    end = points.shape[1] - pairs.shape[1]
     paired = losses[integrand.precise, end:].reshape(-1, n_axes + 1, _PAIRS)
     changes = np.abs(paired[:, 1:] - paired[:, :1]) @ weights
     sensitivity = (changes / (paired[:, :1] @ weights + 1e-300)).max(axis=0, initial=0)
     log_loss, log_density = log_losses(losses[:, :end]), log_density[:end]
+    if scouts.size:
+        shells = log_loss[:, : rays.shape[1]].reshape(len(log_loss), len(radii), -1)
+        known = shells[:, radii.searchsorted(_SCOUT_RADII)].max(axis=2).repeat(_SCOUTS, axis=1)
+        scouted = log_loss[:, -scouts.shape[1] :]
+        scouted[scouted < known + LEAP] = -np.inf
     scores = np.fmax(log_loss + log_density, -np.inf)
     return Survey(radii, points, log_loss, log_density, scores, scores.max(axis=1), sensitivity)

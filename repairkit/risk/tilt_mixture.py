@@ -12,8 +12,9 @@ from repairkit.validation import Array, Values
 # These constants are judgements. They change the cost, which `benchmarks.adaptive_risk` shows.
 #: The shares kept for the true state, and for the events that the search found, in any fit.
 _UNTILTED, _ANCHORED = 0.15, 0.1
-#: A tilt that a fit gives less than this share is dropped.
-_LEAST_SHARE = 0.02
+#: A tilt that a fit gives less than this share is dropped, unless that would raise the variance by
+#: this factor. It then alone reaches some event, which later draws would miss without a sign.
+_LEAST_SHARE, _HARMLESS = 0.02, 1.5
 #: Each figure proposes the tilts of so many of its heaviest draws.
 _PROPOSED = 4
 _FITTING_PASSES = 12
@@ -96,10 +97,20 @@ class TiltMixture:
             # The variance is convex in the shares, and each grows with how much it would lower it.
             free *= ratios @ (costs / ((kept + free) @ ratios) ** 2) + 1e-300
             free *= (1 - kept.sum()) / free.sum()
-        shares = kept + free * (free >= min(_LEAST_SHARE, free.max()))
-        shares /= shares.sum()
+        shares = _without_minor_tilts(kept, free, ratios, costs)
         gain = costs.sum() / ((costs / (shares @ ratios)).sum() + 1e-300)
         mixture = TiltMixture(
             self.tilting, tilts[:, shares > 0], shares[shares > 0], self.n_anchors
         )
         return mixture, float(gain)
+
+
+def _without_minor_tilts(kept: Array, free: Array, ratios: Array, costs: Array) -> Array:
+    """Return the shares, after dropping the small ones that the variance does not need."""
+    shares = kept + free
+    allowed = _HARMLESS * (costs / (shares @ ratios)).sum()
+    for tilt in np.argsort(free)[: np.count_nonzero(free < _LEAST_SHARE)]:
+        shares[tilt] = kept[tilt]
+        if (costs / (shares @ ratios)).sum() > allowed:
+            shares[tilt] += _LEAST_SHARE
+    return shares / float(shares.sum())

@@ -33,9 +33,9 @@ _LEAST_GROWTH, _MOST_GROWTH = 0.5, 6.0
 _LARGEST_FOR_TAIL = 2**13
 #: Past this log density an event is fitted first, since a tilt a few degrees off would miss it.
 _DEEP = -30.0
-#: For each figure, the survey's points that start in the mixture: those within e⁶ of its best
-#: score whose loss is e³ times that, and at most this many.
-_CONTENDERS, _CONTENDING, _HIGH = 12, 6.0, 3.0
+#: For each figure, the survey's points that start in the mixture: at most 12, whose score is at
+#: least rtol/e⁴ of its best, and whose loss is e³ times that best.
+_CONTENDERS, _CONTENDING, _HIGH = 12, 4.0, 3.0
 #: If a fit promises to cut the variance this many times, the draws so far are set aside.
 _RESTART, _MOST_RESTARTS = 4.0, 6
 #: A smaller gain is mostly noise, and more tilts would leave fewer draws to spread evenly in each.
@@ -113,7 +113,8 @@ def _first_mixture(integrand: Integrand, tilting: SupportsTilts, rtol: float) ->
     anchors = [event.point for event in events if event not in deep]
     anchors += [at.centre for at in fit_events(integrand, found, deep, events, rtol)]
     best = found.best[:, None]
-    is_contender = (found.scores > best - _CONTENDING) & (found.log_loss > best + _HIGH)
+    least = best + math.log(rtol) - _CONTENDING
+    is_contender = (found.scores > least) & (found.log_loss > best + _HIGH)
     ranked = np.argsort(np.where(is_contender, -found.scores, np.inf), axis=1)[:, :_CONTENDERS]
     others = found.points[:, np.unique(ranked[np.take_along_axis(is_contender, ranked, axis=1)])]
     points = np.column_stack([np.zeros(integrand.n_axes), *anchors, others])

@@ -12,6 +12,7 @@ from repairkit.risk.crowding import fit_bends
 from repairkit.risk.integrand import Integrand
 from repairkit.risk.ray_search import Event
 from repairkit.risk.sliding import slide
+from repairkit.risk.survey import survey
 
 # With a huge m the axes are the errors of M, V̂, ĉ and τ̂, and M has a standard error of 0.1.
 STATE = Scenario(h=0, tau=1, m=2**60, n=2**40, k=100, bounds=Bounds())
@@ -49,6 +50,6 @@ def test_a_point_slides_to_the_corner_of_its_event():
         return 1.0 * ((e.experimental_coef > 3) & (e.variance_gap > 5 * e.variance_gap_se))
 
     start = Event(np.array([30.1, 30.1, 0, 0]), -(30.1**2), [0])
-    assert slide(Integrand(trial_of(rule)), start).point == pytest.approx(
-        [30.1, 5.3, 0, 0], abs=0.3
-    )
+    integrand = Integrand(trial_of(rule))
+    slid = slide(integrand, survey(integrand), start)
+    assert slid.point == pytest.approx([30.1, 5.3, 0, 0], abs=0.3)

@@ -306,6 +306,17 @@ def test_an_error_that_cannot_be_pickled_keeps_its_message_and_its_cell():
         run(of_function(fails), on_error="raise", n_jobs=2)
 
 
+def test_an_error_of_a_local_class_leaves_any_back_end_with_its_traceback(forked_workers):
+    class TooFlat(Exception):
+        pass
+
+    def fails(evidence):
+        raise TooFlat("no fit")
+
+    with pytest.raises(TooFlat, match=r"(?s)no fit.*Scenario\(.*in fails"):
+        run(of_function(fails), on_error="raise", n_jobs=2)
+
+
 def test_workers_follow_the_users_modules_and_settings(tmp_path, monkeypatch):
     """These share one test, since each change of the workers takes seconds."""
     # No package is now in a standard folder, as with a .pth file or PYTHONPATH.

@@ -62,9 +62,11 @@ class Workers:
             initargs=(platform.node(), os.getpid(), backend.backend_kwargs, _user_source_times()),
         )(delayed(_work)(*order) for order in islice(orders, None if streams else 8 * self.count))
         try:
-            for keys, results in chunks:
+            for keys, results, failure in chunks:
                 for position, key in enumerate(keys):
                     receive(key, results[position] if position < len(results) else NOT_RUN)
+                if failure:
+                    raise pickle.loads(failure)
         except BaseException as error:
             if streams:  # This stops the workers now, and not when the generator is collected.
                 chunks.throw(error)
@@ -105,8 +107,8 @@ def _start_worker(
 
 def _work(
     keys: list[Key], step: Callable[..., Iterator[Any]], arguments: tuple[Any, ...]
-) -> tuple[list[Key], list[Any]]:
-    """Collect an order's results until the time is up."""
+) -> tuple[list[Key], list[Any], bytes]:
+    """Collect an order's results until the time is up, and any error that ended it sooner."""
     # Once glibc has freed a block this large, it keeps the engine's arrays between batches. It
     # would otherwise return them to the system, and page them in again for the next.
     np.empty(2**21)
@@ -119,10 +121,18 @@ def _work(
                 if time.monotonic() > deadline:
                     break
         except Exception as error:
-            try:
-                pickle.loads(cloudpickle.dumps(error))
-            except Exception:
-                # The error would break the pool, and its message would be lost.
-                raise RuntimeError("".join(traceback.format_exception_only(error))) from error
-            raise
-    return keys, results
+            return keys, results, _pickled(error)
+    return keys, results, b""
+
+
+def _pickled(error: Exception) -> bytes:
+    """Return an error with its traceback, or its text if it would not arrive whole.
+
+    Left to a back end, a class that pickle cannot find would break the pool and lose the message.
+    """
+    error.add_note("In the worker:\n" + "".join(traceback.format_tb(error.__traceback__)))
+    try:
+        pickle.loads(data := bytes(cloudpickle.dumps(error)))
+    except Exception:
+        return pickle.dumps(RuntimeError("".join(traceback.format_exception_only(error))))
+    return data

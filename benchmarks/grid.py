@@ -7,18 +7,15 @@ has a fresh process, and includes reading the frame. No two of the 9,600 rows sh
 """
 
 import argparse
-import multiprocessing
-import sys
 import time
 import tracemalloc
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 from joblib.externals.loky import get_reusable_executor
 from threadpoolctl import threadpool_limits
 
-HERE = Path(__file__).parents[1]
+from benchmarks.checkouts import in_turns, process_on
+
 DERIVE = {"m": lambda k, power: k**power, "n": lambda m: m, "eta": lambda k: 16 / k}
 
 
@@ -73,17 +70,15 @@ def trace_memory(grid, rtol, max_draws):
     return len(results.frame), results.frame["draws"].sum(), kept / 1e6, (peak - kept) / 1e6
 
 
-def import_from(checkout):
-    sys.path.insert(0, str(checkout))
-    import repairkit
-
-    assert Path(repairkit.__file__).is_relative_to(checkout), repairkit.__file__
+def in_fresh_process(function, *arguments):
+    with process_on() as process:
+        return process.submit(function, *arguments).result()
 
 
-def in_fresh_process(function, *arguments, checkout=HERE):
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, context, import_from, (checkout,)) as pool:
-        return pool.submit(function, *arguments).result()
+def time_budget(budget):
+    start = time.process_time()
+    _ = evaluate(stress_grid() | budget).frame
+    return time.process_time() - start
 
 
 def statuses(frame):
@@ -94,12 +89,10 @@ def show_times(against):
     ours, frame = in_fresh_process(time_grid, 1, time.process_time)
     print(f"1,920 cells × 5 pipelines, rtol=1e-2: {ours:.1f} CPU-seconds ({statuses(frame)}).")
     if against:
-        theirs, other = in_fresh_process(time_grid, 1, time.process_time, checkout=against)
-        print(f"The other checkout: {theirs:.1f} ({statuses(other)}). Ratio {theirs / ours:.2f}.")
-        for name in "learning_mse", "assessment_mse":
-            error = np.hypot(frame[f"{name}_se"], other[f"{name}_se"])
-            apart = abs(frame[name] - other[name]) > 4 * error
-            print(f"Rows whose {name} differs by over 4 standard errors: {apart.sum()}.")
+        grid = stress_grid()
+        budgets = [{"k": [k], "power": [power]} for k in grid["k"] for power in grid["power"]]
+        ours, theirs = in_turns(time_budget, budgets, against).sum(axis=1)
+        print(f"In turns with the other checkout: {ours:.1f} and {theirs:.1f}.")
 
 
 def show_workers():
@@ -123,7 +116,7 @@ def show_memory():
 
 def main(arguments=()):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", type=lambda text: Path(text).resolve())
+    parser.add_argument("--against", metavar="CHECKOUT")
     parser.add_argument("--workers", action="store_true", help="time two cores against one")
     parser.add_argument("--memory", action="store_true", help="trace memory")
     options = parser.parse_args(arguments)

@@ -7,13 +7,9 @@ checkout of repairkit on the same cells.
 """
 
 import argparse
-import json
 import math
-import os
 import secrets
 import statistics
-import subprocess
-import sys
 import time
 from dataclasses import asdict
 
@@ -22,6 +18,7 @@ import pandas as pd
 from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
+from benchmarks.checkouts import in_turns
 from benchmarks.risk_cells import random_cells
 from repairkit import Evaluator, Evidence
 from repairkit.risk import FIGURES, Trial
@@ -98,11 +95,11 @@ def time_evaluator(name, pipeline, scenario, seed):
     return statistics.median(seconds for seconds, _ in runs), runs[0][1].iloc[0]
 
 
-def time_other_checkout(checkout, count, seed):
-    """Return its milliseconds for each cell, from this file run on its package."""
-    command = [sys.executable, __file__, f"--cells={count}", f"--seed={seed}", "--times-only"]
-    environment = os.environ | {"PYTHONPATH": checkout, "PYTHONSAFEPATH": "1"}
-    return json.loads(subprocess.check_output(command, env=environment))
+def time_cell(case):
+    """Return the seconds of a cell, given its position and the seed of all the cells."""
+    index, seed = case
+    *_, cell = random_cells(index + 1, seed)
+    return time_evaluator(*cell, seed)[0]
 
 
 def measure(name, pipeline, scenario, seed):
@@ -138,13 +135,8 @@ def main(arguments=()):
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
     parser.add_argument("--each", action="store_true", help="print every cell")
     parser.add_argument("--against", metavar="CHECKOUT")
-    parser.add_argument("--times-only", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args(arguments)
     with threadpool_limits(1):
-        if options.times_only:
-            cells = random_cells(options.cells, options.seed)
-            print([1e3 * time_evaluator(*cell, options.seed)[0] for cell in cells])
-            return
         cells = pd.DataFrame(
             measure(*cell, options.seed) for cell in random_cells(options.cells, options.seed)
         )
@@ -168,10 +160,9 @@ def main(arguments=()):
         f"in {(cells['status'] != 'ok').sum()} cells."
     )
     if options.against:
-        speedups = (
-            time_other_checkout(options.against, options.cells, options.seed) / cells["ours_ms"]
-        )
-        by_learner = speedups.groupby(cells["learner"], sort=False).agg(gmean)
+        cases = [(index, options.seed) for index in range(options.cells)]
+        ours, theirs = in_turns(time_cell, cases, options.against)
+        by_learner = pd.Series(theirs / ours).groupby(cells["learner"], sort=False).agg(gmean)
         print(
             "Against the other checkout:", ", ".join(f"{a} {b:.2f}×" for a, b in by_learner.items())
         )

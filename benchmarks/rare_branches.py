@@ -12,6 +12,17 @@ STATE = Scenario(h=0.5, m=10**12, n=10**12, k=256)
 USUAL_LOSS = 1e-6
 
 
+def standard_scores(evidence):
+    """Return ĉ, M, τ̂ and V̂, each in its standard errors from the truth."""
+    s = STATE
+    return (
+        evidence.observational_coef / (s.tau / s.m) ** 0.5,
+        (evidence.experimental_coef - s.theta) / (s.variance / s.k) ** 0.5,
+        (evidence.observational_variance / s.tau - 1) / (2 / s.m) ** 0.5,
+        (evidence.experimental_variance / s.variance - 1) / (2 / s.n) ** 0.5,
+    )
+
+
 class RareBranches(Learner):
     """Has a small error, and a larger one where all the conditions of a branch hold.
 
@@ -22,16 +33,12 @@ class RareBranches(Learner):
         self.branches = branches
 
     def repair(self, evidence):
-        s, loss = STATE, USUAL_LOSS
-        w = evidence.observational_coef / (s.tau / s.m) ** 0.5
-        x = (evidence.experimental_coef - s.theta) / (s.variance / s.k) ** 0.5
-        y = (evidence.observational_variance / s.tau - 1) / (2 / s.m) ** 0.5
-        z = (evidence.experimental_variance / s.variance - 1) / (2 / s.n) ** 0.5
+        loss, (w, x, y, z) = USUAL_LOSS, standard_scores(evidence)
         for extra, directions, thresholds in self.branches:
             for (a, b, c, d), threshold in zip(directions, thresholds, strict=True):
                 extra = extra * (a * w + b * x + c * y + d * z > threshold)
             loss = loss + extra
-        return s.theta + np.sqrt(loss)
+        return STATE.theta + np.sqrt(loss)
 
 
 def branch(share, directions, thresholds):

@@ -57,8 +57,8 @@ class Component:
 
     def _overlapping_in(self, mixture: list[Proposal]) -> list[Proposal]:
         own = self.proposal
-        # The main proposal has no weight to speak of at a distant event.
-        others = mixture[1:] if own.log_scale < _DISTANT else mixture
+        # The main proposal has no weight to speak of at a distant event, but long tails reach it.
+        others = mixture[1:] if own.log_scale < _DISTANT and not own.has_long_tails else mixture
         return [at for at in others if at is not own and not {*at.rows}.isdisjoint(own.rows)]
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator["Batch"]:

@@ -5,7 +5,14 @@ import pytest
 from scipy import integrate, stats
 
 from benchmarks.adaptive_risk import four_steps
-from benchmarks.rare_branches import STATE, USUAL_LOSS, RareBranches, branch, random_rule
+from benchmarks.rare_branches import (
+    STATE,
+    USUAL_LOSS,
+    RareBranches,
+    branch,
+    random_rule,
+    standard_scores,
+)
 from repairkit import RepairPipeline, Scenario
 from repairkit.assessors import PlugIn, PooledQ
 from repairkit.learners import DiagnosticAbstention, FunctionLearner
@@ -59,6 +66,19 @@ def test_random_branches(kind):
     for seed in range(10):
         pipeline, truth = random_rule(rng, *kind)
         assert_right(Trial(pipeline, STATE), truth, 5e-3, seed)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_an_event_on_all_sides_does_not_count_typical_data_twice(seed):
+    radius, share = 7.1, 0.02
+    extra = share / stats.chi2.sf(radius**2, 3)
+
+    def rule(e):
+        w, _, y, z = standard_scores(e)
+        return STATE.theta + np.sqrt(1 + extra * (w * w + y * y + z * z > radius**2))
+
+    trial = Trial(RepairPipeline(FunctionLearner(rule), PlugIn()), STATE)
+    assert_right(trial, 1 + share, 1e-3, seed)
 
 
 def test_a_small_branch_under_an_adaptive_policy():

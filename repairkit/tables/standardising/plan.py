@@ -158,7 +158,7 @@ class Standardisation:
         column, population = grouping.column, self.population
         codes = grouping.codes_of(other)
         is_inside = codes < column.n_levels
-        missed = 0.0 if is_inside.all() else 1 - population.mean(is_inside)
+        missed = 0.0 if is_inside.all() else population.mean(~is_inside)
         if not missed:
             return _Match(grouping, codes, may_have_own_effects=True)
         lacking = as_labels(other)

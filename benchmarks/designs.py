@@ -48,7 +48,7 @@ def _people(rng, group, x, untreated, treated):
         "code": group,
         "half": group / 2,
         # Each of these codes lies in one group, and a slope on them says nothing of which.
-        **{f"of_{3 * k}": group + 3 * rng.integers(k, size=len(x)) for k in (17, 33, 67, 100, 150)},
+        **{f"of_{3 * k}": group + 3 * rng.integers(k, size=len(x)) for k in (17, 33, 100)},
         # Only together do these two show who is in the middle group.
         "left": left,
         "right": left ^ (group == 1),
@@ -58,6 +58,7 @@ def _people(rng, group, x, untreated, treated):
         "reluctance": special.ndtr(rng.standard_normal(len(x)) * 0.8 - 0.6 * x),
         "untreated": untreated,
         "treated": treated,
+        **{f"of_{3 * k}": group + 3 * rng.integers(k, size=len(x)) for k in (67, 150)},
     }
 
 
@@ -226,6 +227,8 @@ DESIGNS = {
     "201 codes in 800 rows, 0.4 and 0.6": Design({"covariates": "of_201"}, 800, chances=FAIR),
     "201 codes in 800 rows, 0.47 and 0.53": Design({"covariates": "of_201"}, 800, chances=MILD),
     "450 codes in 800 rows, 0.4 and 0.6": Design({"covariates": "of_450"}, 800, chances=FAIR),
+    "`propensity` and 150 levels": Design({"propensity": "chance", "covariates": "shop"}, tilt=1),
+    "`weights` and 150 levels": Design({"weights": "weight", "strata": "shop"}, selection=1),
 }
 
 

@@ -58,8 +58,9 @@ def experimental_effect(
         return replace(effect, gaps=())
     if effect.gaps:
         raise ValueError(
-            f"The experiment does not overlap {population.name}: {'; '.join(effect.gaps)}. Keep "
-            "the part of that population which the experiment reached, or leave out population=."
+            f"The experiment does not overlap {population.name} enough: {'; '.join(effect.gaps)}. "
+            "Keep the part of that population which the experiment reached, merge rare levels, "
+            "name only the covariates that change the effect, or leave out population=."
         )
     terms = [column.name for column in (*experiment.covariates, experiment.strata) if column]
     if not (experiment.segment or population.columns.keys() & terms):

@@ -8,7 +8,7 @@ from scipy import special, stats
 from statsmodels.sandbox.regression.gmm import IV2SLS
 
 from benchmarks import designs
-from repairkit import Bounds, Evidence, RepairPipeline, assess_repair
+from repairkit import Bounds, Evidence, RepairPipeline, VectorEvidence, assess_repair
 from repairkit.tables.standardising import fitting
 
 EFFECTS = np.array([0.5, 2.5, 1.0])
@@ -92,6 +92,39 @@ def test_weights_and_propensities_match_weighted_least_squares():
     plain = sm.WLS(table.y, sm.add_constant(table.t * 1.0), weights).fit(cov_type="HC3")
     evidence = fit(None, table, weights="w", propensity="chance", covariates=[])
     assert estimate(evidence) == pytest.approx((plain.params["t"], plain.bse["t"]), rel=1e-9)
+
+
+@pytest.mark.parametrize("design", ["propensity", "weights", "many arms"])
+def test_many_small_levels_do_not_undo_the_weighting(design):
+    rng, rows = np.random.default_rng(0), 6000
+    x, shop = rng.normal(size=rows), pd.Categorical(np.arange(rows) // 8)
+    chance = np.full(rows, 0.4) if design == "weights" else 0.8 / (1 + np.exp(-x))
+    t = (rng.random((rows, 1)) < np.column_stack([chance, chance + 0.1])).sum(axis=1)
+    y = x + (1 + x) * (t == 2) + rng.normal(size=rows)
+    table = pd.DataFrame({"t": t == 2, "y": y, "shop": shop, "p": chance, "w": np.exp(x / 2)})
+    if design == "many arms":
+        options = {"control": 0, "covariates": "shop", "propensity": {2: "p", 1: 0.1}}
+        table["t"] = t
+        found = VectorEvidence.from_frames(table, table, treatment="t", outcome="y", **options)
+        assert found.experimental_coef[1] == pytest.approx(1, abs=0.1)
+    else:
+        found = fit(None, table, covariates="shop", **{design: design[0]})
+        # Weights of exp(x/2) move the mean of x to 1/2.
+        assert found.experimental_coef == pytest.approx(1 + (design == "weights") / 2, abs=0.1)
+
+
+def test_weights_that_follow_the_arm_are_not_adjusted_for():
+    table = people(0, 600).assign(shop=lambda rows: pd.Categorical(rows.site % 20))
+    plain = fit(None, table, covariates="shop")
+    weighted = fit(None, table.assign(w=1 + table.t), covariates="shop", weights="w")
+    assert weighted.experimental_coef == pytest.approx(plain.experimental_coef, abs=0.05)
+
+
+def test_a_few_clusters_reach_a_population_along_what_varies_within_them():
+    table = people(0, 1500).assign(site=lambda rows: 2 * (rows.site % 12) + rows.t)
+    population = people(1, 800, mix=(1, 3, 1), shift=0.3)
+    evidence = fit(None, table, cluster="site", population=population)
+    assert evidence.experimental_coef == pytest.approx(lin(table, population)[0], abs=0.02)
 
 
 def test_a_row_of_weight_two_is_two_rows_and_of_weight_zero_is_none():

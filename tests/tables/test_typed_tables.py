@@ -195,6 +195,13 @@ def test_a_null_does_not_round_large_integers(dtype, fit, log, experiment):
         assert figures(found) == pytest.approx(figures(fit(log, experiment[1:])))
 
 
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.table])
+def test_a_text_column_of_nulls_is_missing(convert, fit, log, experiment):
+    blank = experiment.assign(region=pd.Series(None, experiment.index, "string"))
+    with pytest.raises(ValueError, match="'region' has 80 missing values"):
+        fit(log, convert(blank))
+
+
 @pytest.mark.parametrize(("start", "dtype"), [(2**55, "float64"), (2**25, "float32")])
 def test_clusters_that_were_rounded_together_are_refused(start, dtype, fit, log, experiment):
     with pytest.raises(ValueError, match="'site' holds labels as floats above"):

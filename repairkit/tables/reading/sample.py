@@ -40,6 +40,8 @@ class Sample:
     cluster: Column | None = None
     strata: Column | None = None
     propensity: Column | None = None
+    #: Each row's chance of every arm for which one was stated, whichever arm it got.
+    chances: list[Column] = field(default_factory=list)
     weights: Column | None = None
     assignment: Column | None = None
     segment: Column | None = None
@@ -125,6 +127,9 @@ def read_rows(
     traits = [trait for trait in traits if _is_complete(trait, keep)]
     notes = (note,) if note else ()
     sample = Sample(name=name, covariates=covariates, traits=traits, notes=notes, **columns)
+    if isinstance(roles.propensity, Mapping):
+        names = [at for at in roles.propensity.values() if at in reader.names]
+        sample = replace(sample, chances=[reader.read(at) for at in names])
     if keep is not None:
         sample = sample.subset(keep)
     if sample.weights and sample.n_rows:
@@ -141,6 +146,7 @@ def code_arms(sample: Sample, treated: Any) -> Sample:
     )
     if sample.propensity:
         design_columns.check_propensity(sample.propensity, assignment or treatment, sample.cluster)
+        sample = replace(sample, chances=[sample.propensity])
     return replace(sample, treatment=treatment, assignment=assignment, control_label=control_label)
 
 

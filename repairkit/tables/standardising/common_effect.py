@@ -16,10 +16,10 @@ def plain_specification(sample: Sample, covariates: list[Column] | None = None) 
         outcomes.append(sample.treatment)
     covariates = with_strata(sample) if covariates is None else covariates
     exact = list(map(exact_offsets, covariates))
-    return Specification(sample, outcomes, exact, (), _row_weights(sample))
+    return Specification(sample, outcomes, exact, (), row_weights(sample))
 
 
-def _row_weights(sample: Sample) -> Array | None:
+def row_weights(sample: Sample) -> Array | None:
     """Return each row's weight over the chance of the arm that it got."""
     weights = sample.weights.values.astype(float, copy=False) if sample.weights else None
     if not (sample.propensity and sample.randomised):

@@ -19,6 +19,7 @@ from repairkit.tables.standardising.cells import Cells
 from repairkit.tables.standardising.common_effect import plain_specification
 from repairkit.tables.standardising.copies import FEW_LEVELS, numeric_rank, without_copies
 from repairkit.tables.standardising.covariates import exact_offsets
+from repairkit.tables.standardising.design_terms import design_covariates
 from repairkit.tables.standardising.grouping import UNITS_PER_EFFECT, Grouping
 from repairkit.tables.standardising.population import NEGLIGIBLE_SHARE, Population
 from repairkit.validation import Array
@@ -88,15 +89,25 @@ class Standardisation:
         self._is_own = population.is_of(sample)
         self._units = min(self._arms.smaller(_PLENTY), _PLENTY)
         self._tolerance = min(NEGLIGIBLE_SHARE + _CHANCE_UNITS / (self._units or 1), _LARGEST_GAP)
+        if self._is_experiment and sample.cluster and not self._is_own:
+            # The terms are needed, and most vary within clusters. The jackknife pays for the rest.
+            self._units = min(Arms(replace(sample, cluster=None)).smaller(_PLENTY), _PLENTY)
         self.gaps: list[str] = []
         self.narrowed: list[Any] = []
         self._unaffordable: list[Any] = []
         self.absent = [at.name for at in covariates if at.name not in population.columns]
         self.modifiers: dict[Term, Term] = {}
         crossed = {name for at in cells for name in at.names}
-        controls = [at for at in covariates if not (at.labels and at.name in crossed)]
-        self._plain = plain_specification(sample, [*(at.own for at in cells), *controls])
+        controls = [at.own for at in cells]
+        controls += [at for at in covariates if not (at.labels and at.name in crossed)]
+        whole = population.sample if self._is_own and population.sample else sample
+        added = dict(design_covariates(sample, controls, whole) if self._is_experiment else ())
+        self._plain = plain_specification(sample, [*controls, *added])
         self._weights = self._plain.weights
+        if added and self._is_own:
+            columns = population.columns | {column.name: column for column in added.values()}
+            self.population = replace(population, columns=columns)
+            covariates = [*covariates, *added]
         covariates = without_copies(covariates, sample.strata, self.absent)
         self._numeric = [at for at in covariates if at.labels is None]
         # Levels go first, since they may narrow the population on which all terms are centred.

@@ -43,6 +43,9 @@ def choose_population(
         )
     if not isinstance(population, str):
         given = Population.of_frame(population, log if has_log else None, experiment, drop=drop)
+        if given.weights is not None:
+            # A table of cells and their counts describes a population for an unweighted experiment.
+            experiment = replace(experiment, optional=("weights",))
         return given, TableRoles(log, experiment)
     if not has_log:
         raise ValueError("population='observational' needs the log; got None.")

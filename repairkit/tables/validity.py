@@ -1,4 +1,4 @@
-"""Why an experiment may support no interval: too few events, or a dose that is not a line."""
+"""Why an experiment may support no interval: few events, unstated clusters, or a curved dose."""
 
 from dataclasses import replace
 
@@ -9,6 +9,9 @@ from repairkit.tables.reading import Sample
 from repairkit.tables.reading.column import quote
 from repairkit.tables.regression import Specification
 from repairkit.tables.regression.least_squares import LeastSquares
+from repairkit.tables.regression.specification import spaced_rows
+from repairkit.tables.standardising.copies import is_fixed_by
+from repairkit.tables.standardising.covariates import value_codes
 
 #: With fewer rows than this off the usual outcome in an arm, no interval holds its level.
 LEAST_EVENTS = 10
@@ -18,11 +21,32 @@ _FEW_DOSES = 12
 _FALSE_ALARM_RATE = 0.001
 #: An indicator whose residual is shorter than this is explained by the other columns.
 _EXPLAINED = 1e-6
+#: So many rows show whether the values of a covariate fix the dose.
+_EXAMINED_ROWS = 8192
 
 
 def no_verdict_reason(experiment: Sample, specification: Specification) -> str | None:
     """Return why the experiment's interval cannot be trusted, if there is a reason."""
-    return too_few_events(experiment) or curved_dose(specification)
+    return too_few_events(experiment) or unstated_clusters(experiment) or curved_dose(specification)
+
+
+def unstated_clusters(experiment: Sample) -> str | None:
+    """Return why the rows are not independent draws, if a number's values got doses as wholes."""
+    dose, rows = experiment.randomised, spaced_rows(experiment.n_rows, _EXAMINED_ROWS)
+    assert dose is not None
+    doses = dose.values[rows]
+    for column in () if experiment.cluster else experiment.covariates:
+        if found := value_codes(column, len(doses) // 2, rows):
+            groups = replace(column, values=found[0], labels=list(found[1]))
+            # The few rows of a tiny arm may be alone with their values by chance.
+            is_fixed = is_fixed_by(dose.with_numbers(doses), groups)
+            if is_fixed and np.count_nonzero(doses != dose.typical_value()) >= LEAST_EVENTS:
+                return (
+                    f"In the experiment, all rows with one value of {column.name!r} have the same "
+                    f"{dose.name!r}, so rows were not randomised one by one. If its values were, "
+                    "give it as cluster=. If the treatment sets it, remove it from covariates."
+                )
+    return None
 
 
 def curved_dose(specification: Specification) -> str | None:

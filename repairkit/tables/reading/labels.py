@@ -21,12 +21,12 @@ _RESPELT = ("  ", ".0 ", *(f" {word} " for word in _TRUTH_VALUES))
 def label_keys(labels: list[Any]) -> list[str]:
     """Return what is left of each label without its spacing, case and type. A blank gives "".
 
-    So 7, 7.0 and " 7" have one key, and so have 1, True and "Yes". "007" and "7.10" are codes, and
-    keep their digits. Codes that only their case tells apart are their own keys.
+    So 7, 7.0 and " 7" have one key, and so have 1, True and "Yes", or a date and its midnight.
+    "007" and "7.10" keep their digits. Codes that only their case tells apart are their own keys.
     """
     texts = _tidy(list(map(str, labels)))
     # One pass over one text is far faster than a pass for each of a million labels.
-    lines = _IDLE_SPACE.sub("", "\n".join(texts).casefold())
+    lines = _IDLE_SPACE.sub("", "\n".join(texts).casefold()).replace(" 00:00:00", "")
     keys = (_WHOLE_NUMBER.sub(r"\1", lines) if ".0" in lines else lines).split("\n")[: len(texts)]
     distinct = set(keys)
     if len(distinct) < len(keys) and _case_matters(texts):

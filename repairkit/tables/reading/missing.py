@@ -9,6 +9,8 @@ from repairkit.tables.reading.column import Column, count_of
 _SCAN_ROWS = 16384
 #: Fourth powers of the outcome, in units of the dose, must neither overflow nor vanish.
 _SMALLEST, _LARGEST = 1e-35, 1e35
+#: A loss of rows follows the dose from this many standard errors.
+_UNEVEN_Z = 3.0
 
 
 def complete_rows(
@@ -39,6 +41,21 @@ def complete_rows(
             f"{share}."
         )
     return kept, f"Dropped {share} from the {sample} sample: {found}."
+
+
+def uneven_loss(dose: Column, kept: NDArray[np.bool_]) -> str:
+    """Return a sentence if an experiment's rows were lost more often at some doses than others."""
+    is_known = np.isfinite(dose.values) if dose.labels is None else dose.values >= 0
+    doses, kept = dose.values[is_known].astype(float), kept[is_known]
+    if kept.all() or not kept.any():
+        return ""
+    doses -= doses.mean()
+    if doses[kept].sum() ** 2 <= _UNEVEN_Z**2 * kept.var() * (doses @ doses):
+        return ""
+    return (
+        f" The loss follows {dose.name!r} by more than chance, so the rows that are left may not "
+        "be a fair experiment."
+    )
 
 
 def _refuse_extreme_size(column: Column) -> None:

@@ -17,7 +17,7 @@ from repairkit.tables.reading.coding import (
 )
 from repairkit.tables.reading.column import Column, count_of
 from repairkit.tables.reading.frames import FrameReader
-from repairkit.tables.reading.missing import complete_rows
+from repairkit.tables.reading.missing import complete_rows, uneven_loss
 from repairkit.tables.reading.roles import Roles
 from repairkit.tables.reading.screening import refuse_identifier
 
@@ -118,6 +118,9 @@ def read_rows(
     columns = _read_roles(reader, roles, fixed_dose)
     covariates = [read_covariate(reader, covariate) for covariate in roles.covariates]
     keep, note = complete_rows([*columns.values(), *covariates], drop=drop)
+    dose = columns.get("assignment") or columns.get("treatment")
+    if note and dose and keep is not None and name == "experimental":
+        note += uneven_loss(dose, keep)
     others = [at for at in roles.traits if at in reader.names and at not in roles.covariates]
     # A trait never costs a row or a refusal. If it cannot describe the population, it is left out.
     traits = []

@@ -74,8 +74,8 @@ def refuse_identifier(column: Column) -> None:
     else:
         return
     raise column.error(
-        f"looks like an ID{sign}. Remove it from covariates. If it names groups, make it a "
-        "categorical, and if it is a quantity, give it as floats under another name."
+        f"looks like an ID{sign}. Remove it from covariates or strata. If it names groups, make "
+        "it a categorical, and if it is a quantity, give it as floats under another name."
     )
 
 

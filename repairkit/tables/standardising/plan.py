@@ -179,8 +179,8 @@ class Standardisation:
         if missed > (1 - 1e-9 if self._is_own and self._is_experiment else self._tolerance):
             labels = quote([(lacking.labels or [])[code] for code in np.flatnonzero(shares)])
             self.gaps.append(
-                f"{missed:.0%} of it is in levels of {other.name!r} ({labels}) that lack one arm "
-                "or both"
+                f"{missed:.0%} of it is in levels of {other.name!r} ({labels}) that the sample "
+                "lacks, or has in one arm only"
             )
             return None
         self.population = population.within(is_inside)

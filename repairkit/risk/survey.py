@@ -33,7 +33,8 @@ class Survey:
     Attributes
     ----------
     radii, points : ndarray
-        Where it looked: at each radius along each of `directions`, and then at the landmarks.
+        Where it looked: at each radius along each of `directions`, then at the landmarks, and
+        then with scouts between the rays.
     log_loss : ndarray of shape (figures, points)
         The logarithm of each loss's size there.
     log_density : ndarray of shape (points,)
@@ -116,7 +117,7 @@ def log_losses(losses: Array) -> Array:
 
 
 def survey(integrand: Integrand) -> Survey:
-    """Evaluate the losses on the rays and at the policy's landmarks."""
+    """Evaluate the losses on the rays, between them, and at the policy's landmarks."""
     try:
         return _survey(integrand, math.inf)
     except (ArithmeticError, AssertionError, ValueError):
@@ -145,6 +146,7 @@ def _survey(integrand: Integrand, farthest: float) -> Survey:
     sensitivity = (changes / (paired[:, :1] @ weights + 1e-300)).max(axis=0, initial=0)
     log_loss, log_density = log_losses(losses[:, :end]), log_density[:end]
     if scouts.size:
+        # A scout counts only for a loss that no ray met at its radius, since rays can be narrowed.
         shells = log_loss[:, : rays.shape[1]].reshape(len(log_loss), len(radii), -1)
         known = shells[:, radii.searchsorted(_SCOUT_RADII)].max(axis=2).repeat(_SCOUTS, axis=1)
         scouted = log_loss[:, -scouts.shape[1] :]

@@ -54,13 +54,10 @@ def fit_standardised(sample: Sample, population: Population) -> Fitted | None:
     imbalance = Imbalance(sample, covariates, population, fitted.fit)
     # A log's chances follow nearly everything, so it gets the allowance alone.
     for _ in range(_MAX_REFITS if sample.name == "experimental" else 0):
-        evident = imbalance.evident_split(cells)
-        split = evident or imbalance.telling_codes()
+        split = imbalance.evident_split(cells)
         found = split.as_cells(sample, population) if split else None
         refitted = _fit(sample, covariates, [*cells, found], population) if found else None
         if not (found and refitted) or refitted.plan.gaps != fitted.plan.gaps:
-            break
-        if not evident and _error(refitted.fit) > imbalance.allowance().factor * _error(fitted.fit):
             break
         fitted, cells = refitted, [*cells, found]
         imbalance = Imbalance(sample, covariates, population, fitted.fit)
@@ -79,10 +76,6 @@ def _fit(
             if sample.name == "experimental" or not (is_bent and _rests_on_few_rows(fit)):
                 return Fitted(plan, fit)
     return None
-
-
-def _error(fit: Fit) -> float:
-    return float(np.linalg.norm(fit.scores[0]))
 
 
 def _rests_on_few_rows(fit: Fit) -> bool:

@@ -35,7 +35,7 @@ _HARMLESS = 0.3
 #: A bias counts in full once the groups' outcomes differ by this many standard errors. In groups
 #: of under so many units, their chances may show it too: else 200 codes in 800 rows covered 89%.
 _OUTCOME_Z, _THIN, _CHANCE_Z = 1.0, 10, 1.0
-#: From this many, the values of a number are worth an effect each, however few rows they have.
+#: Groups smaller than pairs count only if their outcomes differ by this many.
 _TELLING_Z = 2.5
 #: A group's own noise counts as far as it is this many standard errors above that of all rows.
 _CLEAR_NOISE_Z = 1.5
@@ -95,19 +95,6 @@ class Imbalance:
         excess = (bands @ arms) ** 2
         excess -= special.chdtri(1, rate) * bands.var(axis=1) * self._variance(arms)
         return banded[int(excess.argmax())] if excess.max() > 0 else None
-
-    def telling_codes(self) -> Split | None:
-        """Return the values of a number, if their outcomes clearly differ, and not just by band.
-
-        Chances that differ mildly do not show in a few rows each, though the bias can be large.
-        """
-        smooth = {at.columns: row for row, at in enumerate(self._splits) if at.is_banded}
-        for row, split in enumerate(self._splits):
-            if split.is_by_value:
-                rough = self._structure[row] - self._structure[smooth[split.columns]]
-                if rough > _TELLING_Z * self._chance_spread[row]:
-                    return split
-        return None
 
     def allowance(self) -> Allowance:
         """Return what the standard error must allow for."""

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import special, stats
 
-from repairkit import Evidence, RepairPipeline
+from repairkit import Evidence, RepairPipeline, VectorEvidence
 
 
 def table(rng, t, effect=1, base=0, **columns):
@@ -262,3 +262,38 @@ def test_a_chance_that_rises_with_a_number_does_not_weight_a_curved_effect():
     x = rng.uniform(-2, 2, 20_000)
     rows = table(rng, rng.random(20_000) < 0.5 + 0.15 * x, 3 * x**2, -1.5 * x**2, x=x)
     assert fit(None, rows).experimental_coef == pytest.approx(np.mean(3 * x**2), abs=0.06)
+
+
+def test_weights_that_follow_the_arm_stay_right_with_many_levels():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(40):
+        x = rng.normal(size=1500)
+        chance = special.expit(0.6 * x - 1)
+        t = rng.random(1500) < chance
+        town = pd.Categorical(rng.integers(150, size=1500))
+        rows = table(rng, t, 1, x, town=town, w=1 / np.where(t, chance, 1 - chance))
+        found.append(fit(None, rows, covariates="town", weights="w"))
+    errors = [(at.experimental_coef - 1) / at.experimental_se for at in found]
+    assert abs(np.mean(errors)) < 0.6
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_order_of_the_rows_changes_nothing(seed):
+    rng = np.random.default_rng(seed)
+
+    def people(size, shift):
+        labels = {f"label{n}": rng.choice(list("abcdefghi")[:n], size) for n in (3, 5, 9)}
+        numbers = {"stars": rng.integers(8, size=size), "x": rng.normal(shift, size=size)}
+        rows = table(rng, rng.random(size) < 0.4, 1, numbers["x"] ** 2, **labels, **numbers)
+        return rows.assign(half=rng.integers(2, size=size))
+
+    def figures(log, experiment):
+        options = {"treatment": "t", "outcome": "y", "covariates": list(log.columns[2:-1])}
+        both = Evidence.from_frames(log, experiment, **options)
+        each = VectorEvidence.from_frames(log, experiment, **options, by="half")
+        names = "observational_coef", "observational_se", "experimental_coef", "experimental_se"
+        return np.hstack([getattr(at, name) for at in (both, each) for name in names])
+
+    tables = people(5000, 0.2), people(1200, 0)
+    shuffled = (each.sample(frac=1, random_state=seed) for each in tables)
+    assert figures(*shuffled) == pytest.approx(figures(*tables), rel=1e-7)

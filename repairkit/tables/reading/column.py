@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 
 from repairkit.tables.reading.labels import label_keys
 
+#: Of more labels than this none stands for the rest in a fit, and sorting them would be slow.
+_MOST_ORDERED = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class Column:
@@ -73,6 +76,15 @@ class Column:
             return self.with_numbers(exact[keep])
         codes, used = pd.factorize(self.values[keep])
         return replace(self, values=codes, labels=[self.labels[code] for code in used])
+
+    def commonest_first(self) -> Self:
+        """Return complete labels in an order that the order of the rows cannot change."""
+        if not (self.labels and len(self.labels) <= _MOST_ORDERED):
+            return self
+        counts = np.bincount(self.values, minlength=self.n_levels)
+        order = np.lexsort((np.array(self.keys), -counts))
+        codes = np.argsort(order).astype(self.values.dtype).take(self.values)
+        return replace(self, values=codes, labels=[self.labels[code] for code in order])
 
     def glimpse(self) -> NDArray[Any]:
         """Return up to about a thousand evenly spaced values."""

@@ -75,7 +75,14 @@ class Sample:
                 changes[role] = held.subset(rows)
             elif isinstance(held, list):
                 changes[role] = [column.subset(rows) for column in held]
-        return replace(self, **changes)
+        return replace(self, **changes).with_ordered_levels()
+
+    def with_ordered_levels(self) -> Self:
+        """Return the sample with levels in a fixed order, since a fit may look at the first few."""
+        covariates = [column.commonest_first() for column in self.covariates]
+        return replace(
+            self, covariates=covariates, strata=self.strata and self.strata.commonest_first()
+        )
 
 
 def read_sample(
@@ -172,6 +179,7 @@ def ready_to_fit(sample: Sample) -> Sample:
         weights, sample = sample.weights, check_units(sample.subset(sample.weights.values > 0))
         if sample.randomised and sample.randomised.ends[0] == sample.randomised.ends[1]:
             raise weights.error("gives weight to one arm only, so no effect can be measured.")
+    sample = sample.with_ordered_levels()
     strata = sample.strata
     if not strata or sample.cluster or strata.n_levels < _MANY_STRATA:
         return sample

@@ -13,11 +13,14 @@ from repairkit.validation import Array
 
 Indices: TypeAlias = NDArray[np.intp]
 Rows: TypeAlias = slice | Indices
+#: Up to this many rows, all are examined, so that their order cannot change a choice of terms.
+_EXAMINED_WHOLE = 20_000
 
 
 def spaced_rows(n_rows: int, most: int) -> slice:
-    """Return at most so many evenly spaced rows. An odd step sees both of two alternating arms."""
-    return slice(None, None, -(-n_rows // most) | 1)
+    """Return the rows to examine: all of a small table, or at most so many evenly spaced ones."""
+    # An odd step sees both of two alternating arms.
+    return slice(None, None, 1 if n_rows <= _EXAMINED_WHOLE else -(-n_rows // most) | 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -99,7 +99,9 @@ def _affordable(units: int) -> int:
 
 def _as_levels(column: Column, most: int) -> Column | None:
     found = value_codes(column, most)
-    return replace(column, values=found[0], labels=number_labels(found[1])) if found else None
+    if not found:
+        return None
+    return replace(column, values=found[0], labels=number_labels(found[1])).commonest_first()
 
 
 def _describes_clusters(column: Column, sample: Sample) -> bool:

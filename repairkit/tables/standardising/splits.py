@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from repairkit.tables.reading import Sample
 from repairkit.tables.reading.column import Column
+from repairkit.tables.regression.specification import spaced_rows
 from repairkit.tables.standardising.arms import as_drawn
 from repairkit.tables.standardising.cells import Cells, band_edges, cross, in_bands, in_levels
 from repairkit.tables.standardising.copies import without_copies
@@ -27,6 +28,8 @@ _BANDS, _PAIRED_BANDS, _MOST_ADJUSTED_BANDS = (4, 16), (2, 6), 1000
 _UNITS_PER_BAND, _UNITS_PER_ADJUSTED_BAND, _UNITS_PER_GROUP = 40, 20, 2.5
 #: Values are examined while they repeat this much, since they may be the codes of small strata.
 _UNITS_PER_VALUE = 1.3
+#: The rows of a large table that place the bands.
+_BANDED_ROWS = 1024
 #: So many pairs are examined. They are ranked on so many columns.
 _PAIRS, _RANKED_COLUMNS = 3, 64
 
@@ -72,7 +75,7 @@ def find_splits(covariates: list[Column], rows: slice, units: int, parts: Array)
     splits = []
     if numbers:
         values = np.array([column.values[rows] for column in numbers], dtype=float)
-        ordered = np.sort(values[:, :: values.shape[1] // 1024 + 1])
+        ordered = np.sort(values[:, spaced_rows(values.shape[1], _BANDED_ROWS)])
         banded = _in_bands(numbers, values, ordered, min(max(room, _BANDS[0]), _BANDS[1]))
         # A copy of a number, in any unit, has the same bands.
         distinct = list({at.codes.tobytes(): row for row, at in enumerate(banded)}.values())

@@ -21,25 +21,26 @@ _ARM_Z = 3.0
 
 def design_covariates(
     sample: Sample, covariates: list[Column], whole: Sample
-) -> list[tuple[Column, Column]]:
+) -> tuple[dict[Column, Column], bool]:
     """Return the logits of the chances and the logs of the weights, where they are needed.
 
-    Each comes on the sample's rows, and on those of the whole of which it is a part.
+    Each comes on the sample's rows, and on those of the whole of which it is a part. The flag says
+    that some weights remain for which no covariate can stand.
     """
     n_levels = sum(column.n_levels - 1 for column in covariates if column.labels)
     if not (sample.chances or sample.weights):
-        return []
+        return {}, False
     if n_levels <= _HARMLESS_LEVELS * as_drawn(sample).n_units ** 0.5:
-        return []
+        return {}, False
     own, other = _scaled(sample), _scaled(whole)
     # Weights that were made after the draw, as for attrition, are no covariate. Nor are those of
     # two arms among many, which hold their chances.
-    if "weights" in own and (
-        (whole.propensity and not sample.propensity)
-        or _follows_the_arm(own["weights"].values, sample)
-    ):
+    is_pair = bool(whole.propensity and not sample.propensity)
+    remain = "weights" in own and (is_pair or _follows_the_arm(own["weights"].values, sample))
+    if remain:
         del own["weights"]
-    return [(column, other[key]) for key, column in own.items() if key in other]
+    added = {column: other[key] for key, column in own.items() if key in other}
+    return added, remain and not (is_pair and added)
 
 
 def _scaled(sample: Sample) -> dict[int | str, Column]:

@@ -71,6 +71,9 @@ def _fit(
         # Counts cannot foresee every way in which an interaction is not identified.
         with suppress(ValueError):
             fit = fit_regression(plan.specification)
+            if plan.leans:
+                # The sum of the changes from leaving out each unit is the jackknife's bias.
+                fit = replace(fit, coefs=fit.coefs + fit.scores.sum(axis=1))
             # The interval rests on the experiment, which keeps its bends at any cost in width.
             is_bent = len(plan.population.columns) > len(population.columns)
             if sample.name == "experimental" or not (is_bent and _rests_on_few_rows(fit)):

@@ -74,6 +74,8 @@ class Standardisation:
         The covariates that the population lacks, and those with levels that it lost.
     modifiers : dict
         Each modifier of the regression, and the same term on the population's rows.
+    leans : bool
+        Whether its many levels make the coefficient lean towards the unweighted one.
     """
 
     def __init__(
@@ -101,7 +103,9 @@ class Standardisation:
         controls = [at.own for at in cells]
         controls += [at for at in covariates if not (at.labels and at.name in crossed)]
         whole = population.sample if self._is_own and population.sample else sample
-        added = dict(design_covariates(sample, controls, whole) if self._is_experiment else ())
+        added, self.leans = (
+            design_covariates(sample, controls, whole) if self._is_experiment else ({}, False)
+        )
         self._plain = plain_specification(sample, [*controls, *added])
         self._weights = self._plain.weights
         if added and self._is_own:

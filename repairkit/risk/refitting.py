@@ -99,13 +99,14 @@ def _unmet_events(components: list[Component], found: Survey, rtol: float) -> li
     """Return an event for each MSE of which the survey met a far larger loss than the pilot did."""
     unmet = []
     for row in components[0].integrand.precise:
-        largest = max(each.largest_loss(row) for each in components)
+        largest = max(each.largest_loss(row) for each in components if row in each.proposal.rows)
         is_unmet = found.log_loss[row] > math.log(largest + 1e-300) + _UNMET
-        is_unmet &= found.log_density > _WITHIN_REACH
+        is_unmet &= (found.log_density > _WITHIN_REACH) | found.is_scout
         if is_unmet.any():
             index = np.where(is_unmet, found.scores[row], -np.inf).argmax()
             at_best = found.scores[row, index] - SAFE * found.log_density[index]
-            if at_best > found.best[row] + math.log(rtol):
+            # What only a scout met is narrow, so it may begin far nearer than where it was met.
+            if found.is_scout[index] or at_best > found.best[row] + math.log(rtol):
                 unmet.append(Event(found.points[:, index], found.log_density[index], [row]))
     return unmet
 

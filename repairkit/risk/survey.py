@@ -19,7 +19,7 @@ _RADII = [1.2, 2.2, 3, 3.6, 4.3, 5.2, 6.3, 8, 10, 14, 20, 28, 39, 70, 150, 400, 
 #: The points that test each axis, and their spread. They only choose a design, so few will do.
 _PAIRS, _PAIR_SPREAD = 31, 1.6
 #: Scouts look between the rays at these radii, for an event that takes three or more conditions.
-_SCOUT_RADII, _SCOUTS = (8, 14), 101
+_SCOUT_RADII, _SCOUTS = (8, 14, 28), 101
 #: A cliff multiplies the loss by at least e³, which no polynomial does between two radii.
 LEAP = 3.0
 #: 1 + √2: a ray of this slope halves the angle between an axis and a diagonal.
@@ -43,6 +43,8 @@ class Survey:
         The sum of those two, and its largest value for each figure.
     sensitivity : ndarray of shape (n_axes,)
         Roughly, the relative change in the MSEs' losses when one coordinate is drawn again.
+    is_scout : ndarray of shape (points,)
+        A scout's loss is given only if no ray met one like it.
     """
 
     radii: Array
@@ -52,6 +54,7 @@ class Survey:
     scores: Array
     best: Array
     sensitivity: Array
+    is_scout: NDArray[np.bool_]
 
     def edge_of_event(self, rows: int | list[int] | NDArray[np.intp], log_loss: Array) -> Array:
         """Return the log loss that parts an event, in which this one was met, from typical data.
@@ -152,4 +155,5 @@ def _survey(integrand: Integrand, farthest: float) -> Survey:
         scouted = log_loss[:, -scouts.shape[1] :]
         scouted[scouted < known + LEAP] = -np.inf
     scores = np.fmax(log_loss + log_density, -np.inf)
-    return Survey(radii, points, log_loss, log_density, scores, scores.max(axis=1), sensitivity)
+    best, is_scout = scores.max(axis=1), np.arange(end) >= end - scouts.shape[1]
+    return Survey(radii, points, log_loss, log_density, scores, best, sensitivity, is_scout)

@@ -6,8 +6,7 @@ for the effect. What differs is the price of having fitted the model on those sa
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -79,8 +78,7 @@ def average_effect_of(scored: ScoredExperiment, rows: Rows) -> Uncertain:
     parts = experiment.totals(experiment.surprise / (experiment.chance * (1 - experiment.chance)))
     noise = np.bincount(whole.units, whole.outcome - scored.baseline) / np.bincount(whole.units)
     skewness = _skew_of_sum(parts) * _skew_of_sum(noise - noise.mean()) * np.sqrt(len(noise))
-    fit: Any = SimpleNamespace(dof=average.dof, skewness=skewness)
-    return replace(average, dof=dof_under_skew(fit))
+    return replace(average, dof=dof_under_skew(average.dof, skewness))
 
 
 def cross_fitted(

@@ -77,7 +77,7 @@ def estimate_effect(sample: Sample, population: Population, units: Rows = slice(
         return replace(plain_effect(sample, units), population=population, gaps=gaps)
     plan, fit, allowance = fitted
     scores = [_own_scores(sample, units, fit, allowance.factor)]
-    dof = dof_under_skew(fit)
+    dof = dof_under_skew(fit.dof, fit.skewness)
     if plan.modifiers and population.sample:
         mix, mix_dof = population_scores(plan.population, plan.modifiers, fit)
         dof = joint_dof(fit.scores[0] @ fit.scores[0], dof, mix[0] @ mix[0], mix_dof)
@@ -102,7 +102,8 @@ def plain_effect(sample: Sample, units: Rows = slice(None)) -> Effect:
         # A slope on whole numbers may fit where their levels do not.
         specification = plain_specification(sample)
         fit = fit_regression(specification)
-    return _effect(specification, fit, [_own_scores(sample, units, fit)], dof_under_skew(fit))
+    dof = dof_under_skew(fit.dof, fit.skewness)
+    return _effect(specification, fit, [_own_scores(sample, units, fit)], dof)
 
 
 def _own_scores(sample: Sample, units: Rows, fit: Fit, widening: float = 1.0) -> Scores:

@@ -47,11 +47,11 @@ def joint_dof(variance: float, dof: float, other_variance: float, other_dof: flo
     return min(dof, float(joint))
 
 
-def dof_under_skew(fit: Fit) -> float:
+def dof_under_skew(dof: float, skewness: float) -> float:
     """Return the degrees of freedom, lowered if a few units carry a skewed outcome.
 
     Those few cannot show their own skew, but the residuals of all units can.
     """
-    excess = max(fit.skewness**2 - _HARMLESS_SKEW, 0.0)
-    lowered = fit.dof / (1 + _SKEW_COST * excess * fit.dof)
-    return max(lowered, min(fit.dof, _LEAST_SKEWED_DOF))
+    excess = max(skewness**2 - _HARMLESS_SKEW, 0.0)
+    lowered = dof / (1 + _SKEW_COST * excess * dof)
+    return max(lowered, min(dof, _LEAST_SKEWED_DOF))

@@ -145,6 +145,49 @@ def test_codes_of_under_two_rows_get_an_interval_that_allows_for_them():
         assert covers(fit(None, table(rng, t, 1, 3 * (code % 2), code=code)), 1)
 
 
+@pytest.mark.parametrize("stores", [8, 200])
+def test_codes_that_were_treated_as_wholes_need_to_be_clusters(stores):
+    rng = np.random.default_rng(0)
+    store = rng.integers(stores, size=1000)
+    rows = table(rng, store % 2 == 1, 1, rng.normal(size=stores)[store], store=store)
+    assert "give it as cluster=" in fit(None, rows).no_verdict_reason
+    assert fit(None, rows, cluster="store").no_verdict_reason is None
+
+
+@pytest.mark.parametrize("convert", [lambda days: days.dt.date, lambda days: days.astype(str)])
+def test_days_match_between_types(convert):
+    rng = np.random.default_rng(0)
+    days = pd.date_range("2024-01-01", periods=4).repeat(200)
+    log, experiment = (table(rng, rng.random(800) < 0.5, day=days) for _ in range(2))
+    evidence = fit(log.assign(day=convert(log.day)), experiment, covariates=[], strata="day")
+    assert evidence.study.comparable
+    assert evidence.observational_coef == pytest.approx(mean_difference(log, ["day"], experiment))
+
+
+def test_a_population_may_be_cells_with_counts():
+    rows = crossed(np.random.default_rng(0), 800, (0.5, 0.5))
+    cells = pd.DataFrame({"left": [True, False], "count": [9, 1]})
+    evidence = fit(None, rows, covariates="left", population=cells, weights="count")
+    expected = mean_difference(rows, ["left"], cells.loc[cells.index.repeat(cells["count"])])
+    assert evidence.experimental_coef == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("treated_loss", [0.1, 0.3])
+def test_the_report_says_if_one_arm_lost_more_rows(treated_loss):
+    rng = np.random.default_rng(0)
+    rows = table(rng, rng.random(800) < 0.5)
+    rows["y"] = rows.y.mask(rng.random(800) < np.where(rows.t, treated_loss, 0.1))
+    (note,) = fit(None, rows, missing="drop").notes
+    assert ("The loss follows 't'" in note) == (treated_loss > 0.1)
+
+
+def test_a_curve_in_whole_numbers_is_not_taken_for_codes():
+    rng = np.random.default_rng(0)
+    age = rng.integers(18, 80, size=250)
+    rows = table(rng, rng.random(250) < 0.5, 1, ((age - 50) / 20) ** 2, age=age)
+    assert fit(None, rows).study.population == "the experiment's population"
+
+
 def test_no_outcome_changes_the_terms_of_the_estimate():
     rng = np.random.default_rng(0)
     x, z = rng.normal(size=(2, 1500))

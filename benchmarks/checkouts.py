@@ -22,12 +22,12 @@ def import_from(checkout):
 
 def process_on(checkout=HERE):
     """Return a fresh process that imports a checkout's package, and these benchmarks."""
-    return ProcessPoolExecutor(1, initializer=import_from, initargs=(checkout,))
+    return ProcessPoolExecutor(1, initializer=import_from, initargs=(Path(checkout).resolve(),))
 
 
 def in_turns(function, cases, other, turns=3):
     """Return ours and the other checkout's least seconds for each case. ``function`` times one."""
-    with process_on(HERE) as ours, process_on(Path(other).resolve()) as theirs:
+    with process_on(HERE) as ours, process_on(other) as theirs:
         seconds = [
             [each.submit(function, case).result() for each in [ours, theirs] * turns]
             for case in cases

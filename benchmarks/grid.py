@@ -14,7 +14,7 @@ import numpy as np
 from joblib.externals.loky import get_reusable_executor
 from threadpoolctl import threadpool_limits
 
-from benchmarks.checkouts import in_turns, process_on
+from benchmarks.checkouts import HERE, in_turns, process_on
 
 DERIVE = {"m": lambda k, power: k**power, "n": lambda m: m, "eta": lambda k: 16 / k}
 
@@ -70,8 +70,8 @@ def trace_memory(grid, rtol, max_draws):
     return len(results.frame), results.frame["draws"].sum(), kept / 1e6, (peak - kept) / 1e6
 
 
-def in_fresh_process(function, *arguments):
-    with process_on() as process:
+def in_fresh_process(function, *arguments, checkout=HERE):
+    with process_on(checkout) as process:
         return process.submit(function, *arguments).result()
 
 
@@ -93,6 +93,11 @@ def show_times(against):
         budgets = [{"k": [k], "power": [power]} for k in grid["k"] for power in grid["power"]]
         ours, theirs = in_turns(time_budget, budgets, against).sum(axis=1)
         print(f"In turns with the other checkout: {ours:.1f} and {theirs:.1f}.")
+        _, other = in_fresh_process(time_grid, 1, time.process_time, checkout=against)
+        for name in "learning_mse", "assessment_mse":
+            error = np.hypot(frame[f"{name}_se"], other[f"{name}_se"])
+            apart = abs(frame[name] - other[name]) > 4 * error
+            print(f"Rows whose {name} differs by over 4 standard errors: {apart.sum()}.")
 
 
 def show_workers():

@@ -47,7 +47,7 @@ def branch(share, directions, thresholds):
     return extra, np.array(directions, float), np.array(thresholds, float)
 
 
-def random_rule(rng, n_branches, n_conditions, policy=None):
+def random_rule(rng, n_branches, n_conditions):
     """Return a pipeline and its learning MSE at `STATE`. Half the branches lie along statistics."""
     shares, branches = 10 ** rng.uniform(-2, 1, n_branches), []
     for share in shares:
@@ -56,4 +56,4 @@ def random_rule(rng, n_branches, n_conditions, policy=None):
             frame = stats.ortho_group.rvs(4, random_state=rng)
         thresholds = [rng.uniform(2, 6.5), *rng.uniform(0, 3.5, n_conditions - 1)]
         branches.append(branch(share, frame[:n_conditions], thresholds))
-    return RepairPipeline(RareBranches(branches), PlugIn(), policy), USUAL_LOSS * (1 + shares.sum())
+    return RepairPipeline(RareBranches(branches), PlugIn()), USUAL_LOSS * (1 + shares.sum())

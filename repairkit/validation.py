@@ -115,6 +115,6 @@ def check_generator(random_state: Any) -> np.random.Generator:
             f"random_state must be None, an integer >= 0 or a Generator; got {random_state!r}."
         )
     if isinstance(random_state, np.random.RandomState):
-        # default_rng takes one only from NumPy 2.2 on, and then cannot spawn from it.
+        # NumPy 2.0's default_rng refuses one, and later versions cannot spawn from it.
         return np.random.default_rng(random_state.randint(2**32, size=4, dtype=np.uint32))
     return np.random.default_rng(random_state)

@@ -1,6 +1,7 @@
 """How many points each proposal gets, and how wide the main one is.
 
-The constants here are judgements. They change only the cost, which `benchmarks.risk` shows.
+The constants here are judgements. `benchmarks.risk` shows their cost, and `benchmarks.error_bars`
+whether the right axes are widened.
 """
 
 import math

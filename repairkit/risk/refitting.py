@@ -23,7 +23,7 @@ _FITTED_SIZE = 512
 #: If the least replicate is under this share of the largest, each rests on a handful of points.
 _THIN = {"learning": 0.6, "assessment": 0.6, "chance": 0.1, "log_tail": 0.1}
 #: The log of how far a surveyed loss must pass the pilot's largest, and the log density above which
-#: such a point counts: 8 standard deviations. Further out, polynomial losses would pass it too.
+#: a ray's point counts: 8 standard deviations. Further out, polynomial losses would pass it too.
 _UNMET, _WITHIN_REACH = 1.5, -32.5
 #: A lattice of this size is worth crowding. It then does as well as one 1/0.6 times as large.
 _CROWDED_SIZE, _CROWDED_SHARE = 1448, 0.6

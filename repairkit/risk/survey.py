@@ -92,7 +92,7 @@ def _rays(n_axes: int, radii: tuple[float, ...]) -> tuple[Array, Array]:
 def _scouts(n_axes: int) -> Array:
     cloud = fixed_cloud(_SCOUTS, n_axes)
     units = cloud / np.sqrt(squared_lengths(cloud))
-    # Every other shell is a mirror image, so that each looks in new directions.
+    # Every other shell is a mirror image, so that neighbours look in different directions.
     return np.hstack([(-1) ** shell * at * units for shell, at in enumerate(_SCOUT_RADII)])
 
 

@@ -16,7 +16,7 @@ from repairkit.risk.integrand import Integrand
 from repairkit.risk.lattice_sizes import TAIL_TOLERANCE
 from repairkit.risk.ray_search import QUICK, find_events
 from repairkit.risk.result import UNSEEN, Risk, mean_and_error, status_of, summarise
-from repairkit.risk.survey import survey
+from repairkit.risk.survey import LEAP, survey
 from repairkit.risk.tilt_mixture import SupportsTilts, TiltMixture
 from repairkit.risk.trial import Trial
 from repairkit.risk.weighted_sums import REPLICATES, WeightedSums
@@ -34,8 +34,8 @@ _LARGEST_FOR_TAIL = 2**13
 #: Past this log density an event is fitted first, since a tilt a few degrees off would miss it.
 _DEEP = -30.0
 #: For each figure, the survey's points that start in the mixture: at most 12, whose score is at
-#: least rtol/e⁴ of its best, and whose loss is e³ times that best.
-_CONTENDERS, _CONTENDING, _HIGH = 12, 4.0, 3.0
+#: least rtol/e⁴ of its best, and whose loss is a leap above that best.
+_CONTENDERS, _CONTENDING = 12, 4.0
 #: If a fit promises to cut the variance this many times, the draws so far are set aside.
 _RESTART, _MOST_RESTARTS = 4.0, 6
 #: A smaller gain is mostly noise, and more tilts would leave fewer draws to spread evenly in each.
@@ -114,7 +114,7 @@ def _first_mixture(integrand: Integrand, tilting: SupportsTilts, rtol: float) ->
     anchors += [at.centre for at in fit_events(integrand, found, deep, events, rtol)]
     best = found.best[:, None]
     least = best + math.log(rtol) - _CONTENDING
-    is_contender = (found.scores > least) & (found.log_loss > best + _HIGH)
+    is_contender = (found.scores > least) & (found.log_loss > best + LEAP)
     ranked = np.argsort(np.where(is_contender, -found.scores, np.inf), axis=1)[:, :_CONTENDERS]
     others = found.points[:, np.unique(ranked[np.take_along_axis(is_contender, ranked, axis=1)])]
     points = np.column_stack([np.zeros(integrand.n_axes), *anchors, others])

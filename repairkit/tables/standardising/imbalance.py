@@ -100,8 +100,9 @@ class Imbalance:
         """Return what the standard error must allow for."""
         if not self._splits:
             return Allowance()
+        structure = np.maximum(self._explained - self._by_chance, 0)
         # Groups whose outcomes are alike cause no bias. Thin ones cannot show that they are.
-        outcome_z = self._structure / (self._chance_spread + _TINY)
+        outcome_z = structure / (self._chance_spread + _TINY)
         chance_z = np.maximum(self._statistics - self._dofs, 0) / np.sqrt(2 * self._dofs)
         is_thin = self._dofs * _THIN > self._units
         credit = np.minimum(outcome_z / _OUTCOME_Z + is_thin * chance_z / _CHANCE_Z, 1)
@@ -109,7 +110,7 @@ class Imbalance:
         credit *= (2 * self._dofs < self._units) | (outcome_z > _TELLING_Z)
         sampling = _SAMPLING_Z**2 * self._explained * (1 - self._share)
         # The error already counts the groups' differences once, as noise.
-        excess = (self._biases**2 - sampling) / self._share - self._structure - _HARMLESS**2
+        excess = (self._biases**2 - sampling) / self._share - structure - _HARMLESS**2
         excess = credit * np.maximum(excess, 0)
         names = tuple(column.name for column in self._splits[int(excess.argmax())].columns)
         return Allowance(float(1 + excess.sum()) ** 0.5, names)
@@ -131,9 +132,8 @@ class Imbalance:
         clear = surplus_noise * (1 - _CLEAR_NOISE_Z * np.sqrt(inverses))
         noise = np.maximum(clear / squares.sum(), sizes / weights.sum())
         self._statistics = add(surplus**2 / np.where(sizes > 0, noise, 1)) / self._variance(parts)
-        self._explained, by_chance = add(totals**2 * inverses), add(total_noise * inverses)
-        self._structure = np.maximum(self._explained - by_chance, 0)
-        spare = np.maximum(1 - by_chance, _LEAST_LEFT)
+        self._explained, self._by_chance = add(totals**2 * inverses), add(total_noise * inverses)
+        spare = np.maximum(1 - self._by_chance, _LEAST_LEFT)
         self._chance_spread = np.sqrt(2 * spare * add((total_noise * inverses) ** 2))
         # The fit took part of a group's difference for the effect, so its residuals show less.
         left = np.maximum(1 - add(surplus**2 * inverses) / np.sum(squares / weights), _LEAST_LEFT)
